@@ -1,0 +1,171 @@
+"""Times as headers and people spell them, and Carrington rotations. Results are naive UTC."""
+
+import contextlib
+import functools
+import re
+import warnings
+from collections.abc import Iterator
+from datetime import datetime, timedelta
+
+import numpy as np
+
+from chdask.errors import UsageError
+
+Span = tuple[datetime, datetime]
+EPOCH = datetime(1970, 1, 1)
+YEARS = range(1900, 2200)
+SYNODIC_DAYS = 27.2753
+
+_DATE = r"(\d{4})(?:[-/.:_ ] ?(\d\d?)[-/.:_ ] ?(\d\d?)|(\d\d)(\d\d))"
+_CLOCK = r"(?:[t_ ]+(?:(\d\d)(\d\d)(\d\d)?|(\d\d?)h?(?::(\d\d?)m?(?::(\d\d?(?:\.\d*)?)s?)?)?))?"
+_TIME = re.compile(_DATE + _CLOCK + r"[_ ]?(z|utc?|tai|[-+]\d\d:\d\d)?", re.IGNORECASE)
+_ROTATION = re.compile(r"(?:cr[-_ ]?)?([12]\d{3})", re.IGNORECASE)
+_NAMED_ROTATION = re.compile(r"(?<![a-z])cr?[-_]?([12]\d{3})(?!\d)", re.IGNORECASE)
+_UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
+
+
+@contextlib.contextmanager
+def _offline() -> Iterator[None]:
+    """astropy's own leap-second table is enough here, so never download or warn."""
+    from astropy.utils import iers
+
+    with iers.conf.set_temp("auto_download", False), warnings.catch_warnings(action="ignore"):
+        yield
+
+
+def _parse(text: str) -> tuple[datetime, timedelta]:
+    """A time, and the length of the last unit that it gives."""
+    found = _TIME.fullmatch(text.strip())
+    try:
+        if found is None or int(found[1]) not in YEARS:
+            raise ValueError("put the year first")
+        year, month, day, *clock = (float(part) for part in found.groups()[:-1] if part)
+        hour, minute, second = (*clock, 0, 0, 0)[:3]
+        time = datetime(int(year), int(month), int(day), int(hour), int(minute))
+    except ValueError as error:
+        raise UsageError(
+            f"{text!r} is not a time ({error}). Write 2010-07-13, 20100713 or 2010-07-13T20:00."
+        ) from None
+    time += timedelta(seconds=int(second))
+    zone = (found.groups()[-1] or "").lower()
+    if zone == "tai":
+        from astropy.time import Time
+
+        with _offline():
+            time = Time(time, scale="tai").utc.to_datetime(leap_second_strict="silent")
+    elif ":" in zone:
+        time -= timedelta(hours=int(zone[:3]), minutes=int(zone[0] + zone[4:]))
+    return time.replace(microsecond=0), timedelta(seconds=(86400, 3600, 60, 1)[len(clock)])
+
+
+def parse_time(text: str) -> datetime:
+    """A year-first time with any usual separators, to the second. TAI is converted."""
+    return _parse(text)[0]
+
+
+def parse_span(text: str) -> Span:
+    """The half-open span that a day, a time or a rotation such as CR2099 names."""
+    if found := _ROTATION.fullmatch(text.strip()):
+        if text.strip().isdigit():
+            raise UsageError(f"{text!r} could be a year. Write CR{text}, or a date: {text}-01-01.")
+        return rotation_span(int(found[1]))
+    time, unit = _parse(text)
+    if unit < timedelta(minutes=1):  # a date's key is its time to the minute
+        time, unit = time.replace(second=0), timedelta(minutes=1)
+    return time, time + unit
+
+
+def selection(
+    start: str | None, end: str | None, *within: str | None
+) -> tuple[datetime | None, datetime | None]:
+    """The half-open span from `start` through `end`, narrowed to the spans `within`."""
+    firsts = [parse_span(text)[0] for text in (start, *within) if text]
+    lasts = [parse_span(text)[1] for text in (end, *within) if text]
+    first, last = max(firsts, default=None), min(lasts, default=None)
+    if first and last and first >= last:
+        raise UsageError(f"The selection starts on {first} and ends on {last}. Check its order.")
+    return first, last
+
+
+def as_rotation(text: object) -> str:
+    """Where only a rotation can be meant, a bare number is one."""
+    return f"CR{text}" if str(text).strip().isdigit() else str(text)
+
+
+def parse_moment(text: str) -> tuple[datetime, Span | None]:
+    """The time that `text` gives to a map: a rotation's middle, with its span, or a plain time."""
+    if _ROTATION.fullmatch(text.strip()):
+        span = parse_span(text)
+        return middle(span), span
+    return parse_time(text), None
+
+
+def middle(span: Span) -> datetime:
+    """The middle of a span, to the second."""
+    return (span[0] + (span[1] - span[0]) / 2).replace(microsecond=0)
+
+
+def parse_duration(text: str) -> timedelta:
+    """A duration such as 90m, 12h or 15d."""
+    pattern = r"(\d{1,6}(?:\.\d+)?) ?(s|secs?|seconds?|m|mins?|minutes?|h|hrs?|hours?|d|days?)"
+    found = re.fullmatch(pattern, text.strip().lower())
+    if found is None:
+        raise UsageError(f"{text!r} is not a duration. Give a unit, as in 90m, 12h or 15d.")
+    return timedelta(seconds=float(found[1]) * _UNITS[found[2][0]])
+
+
+def describe_duration(seconds: float) -> str:
+    """A duration in the unit that reads best."""
+    unit = "d" if seconds >= 2 * 86400 else "h" if seconds >= 3600 else "m"
+    return f"{seconds / _UNITS[unit]:.1f}".removesuffix(".0") + unit
+
+
+def rotation_in(name: str) -> int | None:
+    """The rotation that a file name gives as cr2218 or c2218."""
+    found = _NAMED_ROTATION.search(name)
+    return int(found[1]) if found else None
+
+
+def without_rotation(name: str) -> str:
+    """A file name less its rotation number."""
+    return _NAMED_ROTATION.sub("", name)
+
+
+@functools.cache
+def rotation_span(rotation: int) -> Span:
+    """When a Carrington rotation starts and ends."""
+    from sunpy.coordinates import sun
+
+    with _offline():
+        start, stop = sun.carrington_rotation_time(np.array([rotation, rotation + 1])).datetime
+    return start.replace(microsecond=0), stop.replace(microsecond=0)
+
+
+def earth_view(times: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The Carrington rotation, and the latitude and longitude below the Earth in degrees."""
+    from astropy.time import Time
+    from sunpy.coordinates import sun
+
+    with _offline():
+        moments = Time(times.astype("M8[s]"))
+        rotation, turned = np.divmod(sun.carrington_rotation_number(moments), 1)
+        return rotation.astype(np.int32), sun.B0(moments).deg, 360 * (1 - turned)
+
+
+def earth_distance(times: np.ndarray) -> np.ndarray:
+    """Metres from the Sun to the Earth."""
+    from astropy.time import Time
+    from sunpy.coordinates import sun
+
+    with _offline():
+        return sun.earth_distance(Time(times.astype("M8[s]"))).to_value("m")
+
+
+def to_seconds(time: datetime) -> int:
+    """Seconds since 1970."""
+    return int((time - EPOCH).total_seconds())
+
+
+def from_seconds(seconds: float) -> datetime:
+    """The inverse of `to_seconds`."""
+    return EPOCH + timedelta(seconds=seconds)
