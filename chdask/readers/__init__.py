@@ -1,0 +1,1 @@
+"""One small module per product; `load.FITS_PRODUCTS` lists them."""

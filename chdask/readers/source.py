@@ -1,0 +1,104 @@
+"""What every reader gives: a map on its own grid, with what its file says about it."""
+
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from chdask import times
+from chdask.errors import InputError
+from chdask.sphere.regrid import Geometry
+
+KINDS = ("euv", "magnetogram", "model", "holes")
+DECLARE_KIND = "Give it as --euv, --magnetogram, --model or --holes (in Python, `kind=`)."
+
+
+@dataclass(frozen=True)
+class Member:
+    """A member of the ensemble. Maps of different dates with one `name` are one member."""
+
+    name: str
+    family: str
+    realisation: int = 0
+    source_surface: float = 0.0
+    """In solar radii; 0 if the model states none."""
+
+
+@dataclass(frozen=True)
+class Source:
+    """A map as its product defines it."""
+
+    product: str
+    kind: str | None
+    """None where the file does not say."""
+    data: np.ndarray
+    """(rows, columns), south first, or with realisations before them."""
+    geometry: Geometry
+    time: datetime | None = None
+    span: times.Span | None = None
+    member: Member | None = None
+    model_field: np.ndarray | None = None
+    """A model's own radial field, on the grid of `data`."""
+    signed: bool = False
+    """Whether the product writes holes of negative polarity as -1."""
+
+
+@dataclass(frozen=True)
+class Image:
+    """The first image of a FITS file, or a sunpy map."""
+
+    header: Mapping[str, Any]
+    shape: tuple[int, ...]
+    load: Callable[[], np.ndarray]
+    path: Path
+    companions: Mapping[str, str] = field(default_factory=dict)
+    """Paths of the other input files, by `plain_name`."""
+
+    def text(self, *keys: str) -> str:
+        """The first of `keys` that is present and not blank, stripped, or ''."""
+        for key in keys:
+            value = self.header.get(key)
+            if value is not None and str(value).strip():
+                return str(value).strip()
+        return ""
+
+    def number(self, key: str, default: float | None = None) -> float:
+        """A finite number; a missing keyword is an error unless there is a `default`."""
+        value = self.header.get(key)
+        try:
+            number = np.nan if value is None or isinstance(value, bool) else float(value)
+        except (TypeError, ValueError):
+            number = np.nan
+        if abs(number) < 1e12:
+            return number
+        if default is None or (value is not None and str(value).strip().lower() not in ("", "nan")):
+            raise InputError(
+                f"the header's {key} is {'missing' if value is None else repr(value)}, and the map "
+                f"cannot be placed without it. Set {key} to a number."
+            )
+        return default
+
+    def time(self, *keys: str) -> datetime | None:
+        """The time in the first of `keys` that is present."""
+        text = self.text(*keys)
+        return times.parse_time(text) if text else None
+
+    def span(self) -> times.Span | None:
+        """The time span of a whole-rotation map."""
+        start, stop = self.time("T_START", "DATE-BEG"), self.time("T_STOP", "DATE-END")
+        return (start, stop) if start and stop and start < stop else None
+
+
+def plain_name(path: str | Path) -> str:
+    """A file's name in lower case, without its folder and extensions."""
+    name = re.split(r"[/\\]", str(path))[-1].lower()
+    return re.sub(r"(\.(fits?|fts|h5|hdf5|gz|fz))+$", "", name)
+
+
+def slug(text: str) -> str:
+    """Header text as part of a member's name."""
+    return re.sub(r"[^a-z0-9.]+", "_", text.lower()).strip("_")

@@ -1,0 +1,55 @@
+"""Wang-Sheeley-Arge coronal maps of any grid. COMMENT cards name the planes."""
+
+import re
+
+import numpy as np
+
+from chdask.errors import InputError
+from chdask.readers.source import Image, Member, Source, slug
+from chdask.sphere.regrid import Geometry
+
+
+def recognises(image: Image) -> bool:
+    return "CARRLONG" in image.header or image.text("PROVERS").upper().startswith("WSA")
+
+
+def _planes(image: Image) -> tuple[int, int]:
+    """The indices of the open-field plane and of the photospheric field."""
+    cards = re.findall(r"array\s*(\d+)\s*[:=-](.*)", image.text("COMMENT").lower())
+    count = image.shape[0] if len(image.shape) == 3 else 0
+    names = {int(number) - 1: name for number, name in cards if 0 < int(number) <= count}
+    opened = [n for n, name in names.items() if "open" in name and "closed" in name]
+    fields = [n for n, name in names.items() if re.search(r"photospheric.*field", name)]
+    if opened and fields:
+        return opened[0], fields[0]
+    if any("velocity" in name for name in names.values()):
+        raise InputError(
+            "it is a WSA velocity file, with no open-field plane. Give WSA's coronal output "
+            "(wsa_*.fits) instead."
+        )
+    raise InputError(
+        "its COMMENT cards name no open-field plane and photospheric field. WSA writes them as "
+        "'Array 7: Open (1) and closed (0) regions' and 'Array 5: Photospheric Field'."
+    )
+
+
+def read(image: Image) -> Source:
+    """CARRLONG is the left edge. Open cells are 1, 2 or 3, by the direction of tracing."""
+    opened, field = _planes(image)
+    step = image.number("GRID", 360 / image.shape[2])
+    if abs(image.shape[2] * step - 360) > 0.1 or abs(image.shape[1] * step - 180) > 0.1:
+        raise InputError(f"it is a partial map: {image.shape[1:]} cells of GRID = {step} degrees.")
+    realisation, height = int(image.number("REALIZ", 0)), image.number("RADSS", 0)
+    version = slug(image.text("PROVERS")).replace("_v", "") or "wsa"
+    source = slug(image.text("OBSER")) or "unknown"
+    name = f"{version}-{source}-{step:g}deg-ss{height:.2f}-r{realisation:03}"
+    data = image.load()
+    return Source(
+        "wsa",
+        "model",
+        np.clip(data[opened], 0, 1),
+        Geometry.regular(image.shape, image.number("CARRLONG")),
+        image.time("OBSTIME"),
+        member=Member(name, "wsa", realisation, round(height, 4)),
+        model_field=data[field],
+    )
