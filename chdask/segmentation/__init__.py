@@ -1,0 +1,1 @@
+"""From an EUV map and a magnetogram to coronal holes."""

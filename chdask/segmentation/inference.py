@@ -1,0 +1,72 @@
+"""Running a trained network on the CPU or on a GPU. Importing this module imports torch."""
+
+import functools
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from torch import nn
+
+from chdask import weights
+from chdask.errors import ChdaskError
+from chdask.segmentation import paper_networks
+from chdask.segmentation.compact import CompactNet
+from chdask.segmentation.layers import for_inference
+
+
+def choose_device(device: str) -> str:
+    """Turn `auto` into `cuda` or `cpu`."""
+    if device == "cuda" and not torch.cuda.is_available():
+        raise ChdaskError(
+            "--device cuda was asked for, but torch sees no GPU here. Use --device auto, or "
+            "install a CUDA build of torch."
+        )
+    return "cuda" if device != "cpu" and torch.cuda.is_available() else "cpu"
+
+
+@functools.lru_cache(maxsize=4)
+def _network(part: weights.Part, device: str) -> nn.Module:
+    name = part.path.stem
+    with torch.device("meta"):  # no time or random numbers are spent on weights to be replaced
+        compact = name.startswith("compact")
+        network = CompactNet(magnetic=name == "compact") if compact else paper_networks.build(name)
+    state = {key: torch.from_numpy(value) for key, value in part.arrays().items()}
+    try:
+        network.load_state_dict(state, assign=True)
+    except RuntimeError as error:
+        raise ChdaskError(
+            f"{part.path} does not hold the '{name}' network. Make it with `chdask train`."
+        ) from error
+    return for_inference(network, device)
+
+
+def _on_gpu(network: nn.Module, batch: torch.Tensor) -> torch.Tensor:
+    """Mixed precision; the batch is halved for as long as memory runs out."""
+    try:
+        with torch.autocast("cuda", torch.float16):
+            maps = batch.to("cuda", non_blocking=True, memory_format=torch.channels_last)
+            return network(maps).float().cpu()
+    except torch.OutOfMemoryError:
+        if len(batch) == 1:
+            raise ChdaskError("The GPU has no room for one map. Use --device cpu.") from None
+    torch.cuda.empty_cache()
+    return torch.cat([_on_gpu(network, half) for half in batch.chunk(2)])
+
+
+def logits(part: weights.Part, maps: Sequence[np.ndarray], device: str = "auto") -> torch.Tensor:
+    """The network's output for each input of shape (channels, rows, columns)."""
+    device = choose_device(device)
+    network, batch = _network(part, device), torch.from_numpy(np.stack(maps))
+    with torch.inference_mode():
+        if device == "cuda":
+            return _on_gpu(network, batch.pin_memory())
+        # One map at a time stays in the cache, and cannot depend on what else is in the batch.
+        single = (each.contiguous(memory_format=torch.channels_last) for each in batch.split(1))
+        return torch.cat([network(each) for each in single])
+
+
+def hole_probability(part: weights.Part, maps: Sequence[np.ndarray], device: str) -> np.ndarray:
+    """The compact network's mean answer for each input and for the same turned by 180 degrees."""
+    turned = [each[:, ::-1, ::-1] for each in maps]
+    upright, back = logits(part, [*maps, *turned], device)[:, 0].sigmoid().chunk(2)
+    return ((upright + back.flip(1, 2)) / 2).numpy()
