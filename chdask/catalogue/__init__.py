@@ -1,0 +1,1 @@
+"""The holes of one date as physical objects, and their identities over time."""

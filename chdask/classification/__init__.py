@@ -1,0 +1,1 @@
+"""From a match to features, a probability and a rank."""

@@ -1,0 +1,33 @@
+"""Fig. 11: bring observed and modelled holes to maps of -1, 0 and +1 that can be compared."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from chdask.sphere import filters, grid, regions
+
+GAP_DEGREES = 3.0
+"""The arm of the cross that closes small gaps."""
+
+
+def signed_holes(masks: Iterable[np.ndarray], br: np.ndarray) -> list[np.ndarray]:
+    """Give each hole of each mask the majority sign of the smoothed field, as int8."""
+    field = regions.smoothed_field(br)
+    found = [regions.find(mask) for mask in masks]
+    return [holes.paint(regions.majority_sign(holes, field)) for holes in found]
+
+
+def compared_cells(observed: np.ndarray) -> np.ndarray:
+    """The observed cells within 60 degrees of the equator."""
+    cells = np.zeros_like(observed)
+    cells[grid.band(len(cells))] = observed[grid.band(len(cells))]
+    return cells
+
+
+def close_gaps(signed: np.ndarray) -> np.ndarray:
+    """Close small gaps in each polarity of an int8 map."""
+    reach = round(GAP_DEGREES * len(signed) / 180)
+    positive = filters.close_gaps(signed == 1, reach).view(np.int8)
+    negative = filters.close_gaps(signed == -1, reach).view(np.int8)
+    # A cell keeps its own sign, and a gap that both polarities would fill stays open.
+    return np.sign(2 * signed + positive - negative)

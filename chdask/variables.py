@@ -1,0 +1,213 @@
+"""The schema: every variable of a store, once. It drives creation, checks, attributes and docs."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+MAP = ("time", "lat", "lon")
+MEMBER_MAP = ("time", "model", "lat", "lon")
+SCORE = ("time", "model")
+DATE = ("time",)
+ABSENT = -128
+"""What an int8 map holds where there is no value."""
+
+CATALOGUE_ROWS = 1024
+HOLE_PROPERTIES = {
+    "area": "true area in km2, weighted by probability",
+    "area_uncertainty": "half the difference between the loose and the tight outline, in km2",
+    "lat": "latitude of the spherical centroid in degrees",
+    "lon": "Carrington longitude of the spherical centroid in degrees",
+    "lat_min": "southern edge in degrees",
+    "lat_max": "northern edge in degrees",
+    "lon_start": "eastern edge in degrees; the hole runs from here towards greater longitudes",
+    "lon_extent": "width in degrees of longitude; 360 for a hole that circles a pole",
+    "polarity": "+1 or -1: the majority sign of the smoothed field",
+    "signed_flux": "net radial flux in Mx, weighted by probability",
+    "unsigned_flux": "unsigned radial flux in Mx, weighted by probability",
+    "unipolarity": "net over unsigned flux, from 0 to 1",
+    "mean_intensity": "mean EUV intensity in the input's units",
+    "touches_gap": "whether the hole borders on unobserved cells",
+}
+FLAGS = {
+    "low_coverage": "the EUV map covers less of the Sun than the training maps",
+    "odd_contrast": "the EUV map's contrast is unlike the training maps'",
+    "odd_hole_area": "the hole area is unlike that of the training dates",
+    "longitude_shift": "a model's field lines up with the magnetogram at another longitude",
+}
+
+
+@dataclass(frozen=True)
+class Variable:
+    """One array. `stage` writes it; `layout` arrays describe the store and its dates."""
+
+    name: str
+    dims: tuple[str, ...]
+    dtype: str
+    stage: str
+    units: str
+    description: str
+    scale: float | None = None
+    """Stored integers are multiples of this."""
+
+    @property
+    def is_cube(self) -> bool:
+        """Cubes have a chunk per date; the other arrays are small, and share chunks."""
+        return len(self.dims) > 2
+
+    @property
+    def masked(self) -> bool:
+        """Whether `fill` opens as NaN."""
+        return self.dtype != "str" and (self.stage != "layout" or self.dtype.startswith("float"))
+
+    @property
+    def fill(self) -> Any:
+        """What a chunk that was never written holds."""
+        if self.dtype == "str":
+            return ""
+        if self.dtype.startswith("float"):
+            return np.nan
+        return np.iinfo(self.dtype).min if self.masked else 0
+
+    def blank(self, shape: tuple[int, ...]) -> np.ndarray:
+        """An array of `fill`."""
+        return np.full(shape, self.fill, object if self.dtype == "str" else self.dtype)
+
+    def encode(self, values: Any) -> np.ndarray:
+        """Values as users see them, with NaN, to values as stages and the store hold them."""
+        values = np.asarray(values)
+        if self.dtype.startswith("float") or values.dtype == self.dtype:
+            return values.astype(self.dtype, copy=False)
+        limit = np.iinfo(self.dtype).max
+        whole = np.rint(values / np.float32(self.scale or 1)).clip(-limit, limit)
+        return np.where(np.isnan(whole), self.fill, whole).astype(self.dtype)
+
+    def decode(self, values: np.ndarray) -> np.ndarray:
+        """The inverse of `encode`, as float32."""
+        if self.dtype.startswith("float"):
+            return values
+        return np.where(values == self.fill, np.nan, values * np.float32(self.scale or 1))
+
+    @property
+    def attributes(self) -> dict[str, Any]:
+        """CF attributes."""
+        attributes: dict[str, Any] = {"long_name": self.description}
+        if self.units:
+            attributes["units"] = self.units
+        if self.name == "flags":
+            attributes["flag_masks"] = [1 << bit for bit in range(len(FLAGS))]
+            attributes["flag_meanings"] = " ".join(FLAGS)
+        return attributes
+
+
+def _group(stage: str, dims: tuple[str, ...], *rows: tuple[Any, ...]) -> list[Variable]:
+    return [Variable(name, dims, dtype, stage, *rest) for name, dtype, *rest in rows]
+
+
+def _scores(template: str, where: str) -> list[Variable]:
+    meanings = {
+        "recall": "share of the observed hole area that the model opens with the right polarity",
+        "precision": "share of the model's open area that is an observed hole of that polarity",
+        "jaccard": "overlap over the union of observed and modelled holes",
+    }
+    rows = [(template.format(n), "float32", "1", f"{text}{where}") for n, text in meanings.items()]
+    return _group("match", SCORE, *rows)
+
+
+# fmt: off
+_ALL = [
+    *_group("layout", DATE,
+        ("time", "int64", "seconds since 1970-01-01", "observation time of the EUV map, UTC"),
+        ("carrington_rotation", "int32", "", "Carrington rotation number"),
+        ("central_longitude", "float32", "degree", "Carrington longitude below the Earth (L0)"),
+        ("central_latitude", "float32", "degree", "latitude below the Earth (B0)"),
+        ("finished", "int8", "", "1 where every stage of the date is complete and consistent"),
+        ("provenance", "str", "", "JSON: source files and hashes, settings, weights and version")),
+    *_group("layout", ("model",),
+        ("model", "str", "", "member name, made of its source and parameters"),
+        ("family", "str", "", "kind of model: wsa, pfss, psi, wcs"),
+        ("realisation", "int32", "", "realisation number from 1, or 0 if there is none"),
+        ("source_surface", "float64", "R_sun", "source-surface height")),
+    *_group("layout", ("lat",), ("lat", "float64", "degrees_north", "latitude of cell centre")),
+    *_group("layout", ("lon",),
+        ("lon", "float64", "degrees_east", "Carrington longitude of cell centre")),
+    *_group("layout", ("field_lat",),
+        ("field_lat", "float64", "degrees_north", "latitude of the 2.5 degree grid")),
+    *_group("layout", ("field_lon",),
+        ("field_lon", "float64", "degrees_east", "Carrington longitude of the 2.5 degree grid")),
+    *_group("layout", ("property",), ("property", "str", "", "column of the hole catalogue")),
+    *_group("read", MAP,
+        ("euv", "float32", "", "EUV intensity in the input's units; NaN where unobserved"),
+        ("br", "float32", "G", "radial photospheric field; the mean of any realisations"),
+        ("given_mask", "int8", "1", "outside hole mask, where one stands in for segmentation")),
+    *_group("read", ("time", "br_realisation", "lat", "lon"),
+        ("br_realisations", "float32", "G", "each realisation of a magnetogram that has several")),
+    *_group("read", MEMBER_MAP,
+        ("model_open", "int8", "1", "+1 or -1 where the model's field is open, 0 where closed")),
+    *_group("read", ("time", "model", "field_lat", "field_lon"),
+        ("model_br", "int16", "G", "the model's own photospheric field, if it has one", 0.125)),
+    *_group("read", DATE,
+        ("br_offset", "float32", "h", "time of the magnetogram less that of the date")),
+    *_group("read", SCORE,
+        ("model_offset", "float32", "h", "time of the model less that of the date")),
+    *_group("segment", MAP,
+        ("hole_probability", "float32", "1", "probability that the cell lies in a coronal hole")),
+    *_group("refine", MAP,
+        ("hole_mask", "int8", "1", "1 in a coronal hole, 0 outside, NaN where unobserved")),
+    *_group("match", MAP,
+        ("hole_polarity", "int8", "1", "the observed holes as matched: +1, -1 or 0")),
+    *_group("match", MEMBER_MAP,
+        ("observed_pair", "int16", "1", "observed holes: pair number if matched, -1 if missing"),
+        ("model_pair", "int16", "1", "modelled holes: pair number if matched, -1 if new")),
+    *_group("match", SCORE,
+        ("new_count", "float32", "1", "number of the model's clusters that were not observed"),
+        ("missing_count", "float32", "1", "number of observed clusters that the model lacks"),
+        ("new_area", "float32", "sr", "area of the new clusters"),
+        ("missing_area", "float32", "sr", "area of the missing clusters"),
+        ("area_overestimate", "float32", "sr", "matched model area less matched observed area"),
+        ("overlap_area", "float32", "sr", "area where model and observation agree in polarity")),
+    *_scores("{}", ", within 60 degrees of the equator"),
+    *_scores("earth_{}", ", on the Earth-facing side"),
+    *_scores("global_{}", ", on the whole Sun"),
+    *_scores("tight_{}", ", with the tight outline"),
+    *_scores("loose_{}", ", with the loose outline"),
+    *_group("classify", SCORE,
+        ("p_good", "float32", "1", "probability that experts would call the model good"),
+        ("good", "int8", "1", "verdict: 1 where p_good is above 0.5"),
+        ("rank", "int16", "1", "place within the date: 1 is best; ties go by jaccard, then name"),
+        ("tight_rank", "int16", "1", "rank with the tight outline of the holes"),
+        ("loose_rank", "int16", "1", "rank with the loose outline of the holes")),
+    *_group("catalogue", MAP,
+        ("hole_label", "int16", "1", "number of the hole in the catalogue, largest first, or 0")),
+    *_group("catalogue", ("time", "hole", "property"),
+        ("hole_table", "float32", "", "the catalogue; see chdask.open_catalogue")),
+    *_group("catalogue", DATE,
+        ("hole_count", "float32", "1", "number of holes"),
+        ("hole_area", "float32", "km2", "area of all holes, weighted by probability"),
+        ("open_flux", "float32", "Mx", "sum over holes of the magnitude of their net flux")),
+    *_group("catalogue", SCORE,
+        ("model_area", "float32", "km2", "the model's open area, on observed cells"),
+        ("model_open_flux", "float32", "Mx", "open flux in the model's own field, or else in br")),
+    *_group("check", DATE,
+        ("flags", "int16", "", "bits that mark a date as unlike the training data"),
+        ("coverage", "float32", "1", "share of the Sun's area that was observed"),
+        ("contrast", "float32", "1", "depth of the darkest 1% of the EUV in interquartile ranges")),
+    *_group("check", SCORE,
+        ("model_shift", "float32", "degree", "longitude by which the model's field leads br")),
+]
+# fmt: on
+VARIABLES = {variable.name: variable for variable in _ALL}
+COORDINATES = (
+    *("carrington_rotation", "central_longitude", "central_latitude"),
+    *("family", "realisation", "source_surface"),
+)
+
+
+def written_by(stage: str) -> list[Variable]:
+    """The variables that `stage` writes."""
+    return [variable for variable in _ALL if variable.stage == stage]
+
+
+def flag_names(bits: float) -> list[str]:
+    """The flags that are set in a value of `flags`."""
+    return [name for bit, name in enumerate(FLAGS) if int(bits) >> bit & 1]
