@@ -1,0 +1,1 @@
+"""The store, and the runner that keeps it up to date."""
