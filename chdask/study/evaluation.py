@@ -1,0 +1,100 @@
+"""`chdask evaluate`: the paper's tables and the held-out protocols, as one JSON document."""
+
+import logging
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from chdask import weights
+from chdask.matching.gate import load_gate
+from chdask.recipe import Recipe
+from chdask.settings import Settings
+from chdask.study import experts, paper_method, pipeline, protocols, published, segmentation_table
+from chdask.study.labelled import Labelled
+from chdask.study.networks import train_network
+from chdask.study.training import Options
+
+_LOG = logging.getLogger("chdask")
+
+
+def evaluate(
+    labelled: Labelled, folder: Path | None, options: Options, ablations: Path | None = None
+) -> dict[str, Any]:
+    """Score whatever the labels allow. With `ablations`, first train three more networks there."""
+    recipe = Recipe.of(Settings(weights=folder), options.device)
+    results: dict[str, Any] = {"labels": labelled.credit, "skipped": []}
+    trained_on = set(recipe.parts["compact"].about()["dates"])
+    if unseen := [example for example in labelled.test if example.date not in trained_on]:
+        results["segmentation"] = segmentation_table.table_iii(unseen, recipe)
+        if ablations:
+            results["segmentation"] |= _ablations(labelled, recipe, ablations, options)
+    else:
+        results["skipped"].append(
+            "segmentation: no test date has a mask that the weights have not seen"
+        )
+    if matches := experts.read_matches(labelled, labelled.test):
+        _LOG.info("Matching %d maps", len(matches))
+        results["matching"] = {"published": published.TABLE_IV} | {
+            name: experts.score_matcher(matches, load_gate(weights.find(part, folder)))
+            for name, part in (("default", "gate"), ("paper", "paper_gate"))
+        }
+    else:
+        results["skipped"].append("matching: it needs `chdask fetch study DIR --matches`")
+    if labelled.verdicts:
+        results["classification"] = _classification(labelled, recipe)
+    else:
+        results["skipped"].append("classification: it needs --verdicts")
+    return results
+
+
+def _classification(labelled: Labelled, recipe: Recipe) -> dict[str, Any]:
+    _LOG.info("Classifying %d maps", len(labelled.verdicts))
+    maps = pipeline.judged(
+        labelled, (pipeline.segmented(e, recipe) for e in labelled.examples), recipe
+    )
+    results: dict[str, Any] = {
+        "held_out_dates": protocols.held_out_dates(maps, labelled),
+        "held_out_rotation": protocols.held_out_rotation(maps),
+    }
+    if labelled.paper_test_maps:
+        results["paper_split"] = protocols.paper_split(maps, labelled)
+        results["table_v"] = {
+            "published": published.TABLE_V,
+            "default": protocols.table_v(maps, labelled),
+        }
+        if weights.present("paper_level_set", recipe.settings.weights):
+            settings = Settings(method="paper", weights=recipe.settings.weights)
+            paper = Recipe.of(settings, recipe.device, ("segment", "refine", "match"))
+            dates = (paper_method.segmented(each, paper) for each in labelled.examples)
+            results["table_v"]["paper"] = protocols.table_v(
+                pipeline.judged(labelled, dates, paper), labelled
+            )
+    return results
+
+
+def _ablations(labelled: Labelled, recipe: Recipe, out: Path, options: Options) -> dict[str, Any]:
+    """The default without the magnetic input, and trained without the rotation it is tested on."""
+    days = np.array([example.date for example in labelled.examples], "M8[D]").astype(int)
+    rotation = {
+        e.date: n for e, n in zip(labelled.examples, protocols.rotation_numbers(days), strict=True)
+    }
+    plans = {
+        "default_without_field": ("no magnetic input", "compact_euv", labelled.train, labelled.test)
+    }
+    for number in sorted({rotation[example.date] for example in labelled.test}):
+        train = [example for example in labelled.train if rotation[example.date] != number]
+        test = [example for example in labelled.test if rotation[example.date] == number]
+        if train:
+            plans[f"default_unseen_rotation_{number + 1}"] = (
+                f"rotation {number + 1} unseen",
+                "compact",
+                train,
+                test,
+            )
+    rows = {}
+    for key, (title, name, train, test) in plans.items():
+        part = train_network(name, train, out / key, labelled.credit, **asdict(options))
+        rows[key] = segmentation_table.with_network(f"chdask default, {title}", part, test, recipe)
+    return rows

@@ -1,0 +1,125 @@
+"""Fitting the classifiers: the default forest, searched on held-out dates, and the paper's."""
+
+import warnings
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.ensemble import RandomForestClassifier
+
+from chdask.classification.classifier import Classifier, feature_table
+from chdask.classification.features import PAPER_FEATURES
+from chdask.errors import InputError
+from chdask.study.pipeline import Judged
+from chdask.trees import Trees
+
+BLOCKS, MARGIN_DAYS = 10, 2
+_INPUTS = ("recall", "precision")
+SEARCH = {
+    "features": [("credited_recall",), ("credited_recall", "precision")],
+    "allowance": [2.0, 3.0],
+}
+_MIN_CONFIDENCE = 0.05
+"""Even without skill, the order of the forest's votes is kept."""
+
+
+def block_numbers(day: np.ndarray) -> np.ndarray:
+    """Each map's block: the sorted dates are cut into ten."""
+    days, index = np.unique(day, return_inverse=True)
+    return index * min(BLOCKS, len(days)) // len(days)
+
+
+def held_out(day: np.ndarray, groups: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Each group's maps, after those that lie more than two days from all of them."""
+    for group in np.unique(groups):
+        test = groups == group
+        yield np.abs(day[:, None] - np.unique(day[test])).min(axis=1) > MARGIN_DAYS, test
+
+
+class MonotoneForest(BaseEstimator):
+    """A forest on recall and precision whose vote never falls when either rises.
+
+    Fifty dependent dates support few features and large leaves. The classes are weighted equally,
+    because the share of good maps in one rotation says little about the next.
+    """
+
+    def __init__(
+        self, features: tuple[str, ...] = (), allowance: float = 2.0, trees: int = 40
+    ) -> None:
+        self.features, self.allowance, self.trees = features, allowance, trees
+
+    def fit(self, inputs: np.ndarray, good: np.ndarray) -> "MonotoneForest":
+        """Fit to the columns recall and precision."""
+        table = feature_table(
+            dict(zip(_INPUTS, inputs.T, strict=True)), self.features, self.allowance
+        )
+        self.forest_ = RandomForestClassifier(
+            self.trees,
+            min_weight_fraction_leaf=0.1,
+            max_features=1,
+            max_samples=max(len(good) * 3 // 10, min(len(good), 10)),
+            class_weight="balanced",
+            monotonic_cst=[1] * len(self.features) if good.any() and not good.all() else None,
+            random_state=0,
+        ).fit(table, good)
+        self.classifier_ = Classifier(
+            Trees.from_forest(self.forest_), self.features, self.allowance
+        )
+        return self
+
+    def predict(self, inputs: np.ndarray) -> np.ndarray:
+        """The share of votes for good."""
+        return self.classifier_.probability(dict(zip(_INPUTS, inputs.T, strict=True)))
+
+    def score(self, inputs: np.ndarray, good: np.ndarray) -> float:
+        """Minus the Brier score, which unlike AUC is defined on a block of one verdict."""
+        return -float(np.mean((self.predict(inputs) - good) ** 2))
+
+
+def fit_default(maps: Judged, trees: int = 40) -> Classifier:
+    """Search the forest on held-out blocks, and limit its confidence to its skill there."""
+    with warnings.catch_warnings(action="ignore"):  # about its own use of Dask
+        from dask_ml.model_selection import GridSearchCV
+
+    folds = [
+        (np.flatnonzero(train), np.flatnonzero(test))
+        for train, test in held_out(maps.day, block_numbers(maps.day))
+        if train.any()
+    ]
+    if len(folds) < 2 or maps.good.all() or not maps.good.any():
+        raise InputError(
+            "The verdicts are too few to train on. Give both good and bad ones, on dates that "
+            "span two weeks or more."
+        )
+    inputs = np.stack([maps.scores[name] for name in _INPUTS], axis=1)
+    search = GridSearchCV(
+        MonotoneForest(), SEARCH, cv=folds, iid=False, refit=False, scheduler="sync"
+    )
+    results = search.fit(inputs, maps.good).cv_results_
+    best = results["params"][int(np.argmax(results["mean_test_score"]))]
+    lean = np.concatenate(
+        [
+            MonotoneForest(**best).fit(inputs[a], maps.good[a]).predict(inputs[b]) - 0.5
+            for a, b in folds
+        ]
+    )
+    truth = np.concatenate([maps.good[test] - 0.5 for _, test in folds])
+    confidence = float(np.clip(lean @ truth / max(lean @ lean, 1e-12), _MIN_CONFIDENCE, 1))
+    fitted = MonotoneForest(**best, trees=trees).fit(inputs, maps.good)
+    return replace(fitted.classifier_, confidence=confidence)
+
+
+def paper_forest(maps: Judged, seed: int = 0, **changes: Any) -> RandomForestClassifier:
+    """The paper's 20 trees of depth 11 on its six features."""
+    settings = {"n_estimators": 20, "max_depth": 11, "random_state": seed} | changes
+    with warnings.catch_warnings(action="ignore"):  # few trees leave some maps never out of bag
+        return RandomForestClassifier(**settings).fit(
+            feature_table(maps.scores, PAPER_FEATURES), maps.good
+        )
+
+
+def fit_paper(maps: Judged, seed: int = 0) -> Classifier:
+    """`paper_forest` as plain arrays."""
+    return Classifier(Trees.from_forest(paper_forest(maps, seed)), PAPER_FEATURES)

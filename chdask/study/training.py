@@ -1,0 +1,101 @@
+"""`chdask train`: every part of a method that the labels allow, into one folder."""
+
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from chdask import weights
+from chdask.classification.classifier import Classifier
+from chdask.errors import InputError, UsageError
+from chdask.recipe import Recipe
+from chdask.segmentation import paper
+from chdask.settings import Settings
+from chdask.study import experts, forests, paper_method, pipeline, protocols
+from chdask.study.labelled import Labelled
+from chdask.study.networks import train_network
+
+BASELINES = ("unet", "segnet_magnetic", "fcn_magnetic")
+"""Networks that only Table III needs."""
+SHIPPED_TREES = 300
+
+
+@dataclass(frozen=True)
+class Options:
+    """How networks are trained; see `train_network`."""
+
+    effort: float = 1.0
+    seed: int = 0
+    device: str = "cpu"
+    vgg: Path | None = None
+
+
+def train(
+    labelled: Labelled, method: str, out: Path, options: Options, baselines: bool = True
+) -> dict[str, weights.Part]:
+    """Train into `out`, and give the parts that were written. Networks resume where they stopped.
+
+    A part for which there are no labels is not written, so the shipped one serves.
+    """
+    if method == "henney-harvey":
+        raise UsageError("Henney-Harvey has nothing to train. Use --method compact or paper.")
+    if method == "paper" and not (labelled.train and labelled.verdicts):
+        raise InputError("The paper's method needs both masks and verdicts. Give both.")
+    parts: dict[str, weights.Part] = {}
+    if labelled.train:
+        names = ["compact"] if method == "compact" else ["segnet", "fcn", *(BASELINES * baselines)]
+        parts |= {
+            n: train_network(n, labelled.train, out, labelled.credit, **asdict(options))
+            for n in names
+        }
+    if method == "paper":
+        for name in paper.SOURCES:
+            parts[f"selector_{name}"] = paper_method.train_selector(
+                name, labelled.train, parts, out, options.device
+            )
+        parts["paper_level_set"] = paper_method.train_level_set(
+            labelled.train, parts, out, options.device
+        )
+    parts |= _gates(labelled, out)
+    if labelled.verdicts:
+        settings = Settings.model_validate({"method": method, "weights": out if parts else None})
+        parts |= _classifier(
+            labelled, Recipe.of(settings, options.device, ("segment", "refine", "match")), out
+        )
+    return parts
+
+
+def _gates(labelled: Labelled, out: Path) -> dict[str, weights.Part]:
+    if not (matches := experts.read_matches(labelled, labelled.train)):
+        return {}
+    about = {"labels": labelled.credit, "dates": [example.date for example in labelled.train]}
+    gates = {
+        "gate": experts.fit_learned_gate(matches).trees.arrays(),
+        "paper_gate": asdict(experts.fit_mahalanobis_gate(matches)),
+    }
+    return {name: weights.save(out, name, arrays, **about) for name, arrays in gates.items()}
+
+
+def _classifier(labelled: Labelled, recipe: Recipe, out: Path) -> dict[str, weights.Part]:
+    is_paper = recipe.settings.method == "paper"
+    segmented = paper_method.segmented if is_paper else pipeline.segmented
+    maps = pipeline.judged(
+        labelled, (segmented(each, recipe) for each in labelled.examples), recipe
+    )
+    skill = protocols.held_out_dates(
+        maps, labelled, forests.fit_paper if is_paper else forests.fit_default
+    )
+    classifier: Classifier
+    if is_paper:
+        maps = maps.take(~protocols.paper_test_rows(maps, labelled))
+        classifier = forests.fit_paper(maps)
+    else:
+        classifier = forests.fit_default(maps, SHIPPED_TREES)
+    about: dict[str, Any] = {
+        **{key: getattr(classifier, key) for key in ("features", "allowance", "confidence")},
+        "skill": {key: skill[key] for key in ("accuracy", "accuracy_interval", "auc")},
+        "labels": labelled.credit,
+        "maps": len(maps.keys),
+        "families": sorted({labelled.members[name].family for _, name in maps.keys}),
+    }
+    name = "paper_classifier" if is_paper else "classifier"
+    return {name: weights.save(out, name, classifier.trees.arrays(), **about)}
