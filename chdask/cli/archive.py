@@ -1,0 +1,216 @@
+"""Commands that make and look after a store."""
+
+import shlex
+from collections import defaultdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+from chdask.cli import common, results
+from chdask.cli.common import print_json, print_list, printable
+
+if TYPE_CHECKING:
+    from chdask.archive.runner import Summary
+
+_DEMO_DAYS = 6
+
+
+def _declared(kind: str) -> Any:
+    return Option(metavar="PATH", help=f"{kind}, where no header tells. May be repeated.")
+
+
+def run(
+    inputs: Annotated[
+        list[Path] | None, Argument(metavar="[INPUT]...", help="Files, folders or globs.")
+    ] = None,
+    store: Annotated[
+        Path | None, Option("--store", metavar="STORE", help="The Zarr store to make or update.")
+    ] = None,
+    euv: Annotated[list[Path] | None, _declared("EUV maps")] = None,
+    magnetogram: Annotated[list[Path] | None, _declared("Magnetograms")] = None,
+    model: Annotated[list[Path] | None, _declared("Open-field maps")] = None,
+    holes: Annotated[list[Path] | None, _declared("Masks to use in place of segmentation")] = None,
+    time: common.Time = None,
+    method: Annotated[
+        str | None, Option(metavar="compact|paper|henney-harvey", help="[default: compact]")
+    ] = None,
+    weights: common.Weights = None,
+    pfss: Annotated[
+        str | None, Option(metavar="HEIGHTS", help="Make PFSS members, as in 2.0,2.5, or `none`.")
+    ] = None,
+    pair_within: Annotated[
+        str | None, Option(metavar="DURATION", help="Pair maps this close in time. [default: 12h]")
+    ] = None,
+    resolution: Annotated[
+        float | None, Option(metavar="1|0.5", help="A new store's grid in degrees. [default: 1]")
+    ] = None,
+    start: common.Start = None,
+    end: common.End = None,
+    rotation: common.Rotation = None,
+    config: Annotated[
+        Path | None, Option(metavar="FILE.toml", help="Options from a file; those given here win.")
+    ] = None,
+    workers: Annotated[
+        int | None, Option(metavar="N", help="Local worker processes. [default: one a core]")
+    ] = None,
+    scheduler: Annotated[
+        str | None, Option(metavar="ADDRESS", help="A running Dask scheduler.")
+    ] = None,
+    device: common.Device = None,
+    dry_run: Annotated[
+        bool, Option("--dry-run", help="Say what would be done and why; change nothing.")
+    ] = False,
+    as_json: common.Json = False,
+) -> None:
+    """Read new or changed files and compute what is stale.
+
+    A store remembers its inputs and settings, so later runs need only --store.
+    """
+    options = dict(locals())
+    from dataclasses import asdict
+
+    from chdask import api
+
+    del options["as_json"]
+    summary = api.run(**options, progress=True)
+    if as_json:
+        print_json(asdict(summary))
+    else:
+        _print_summary(summary)
+    raise typer.Exit(summary.exit_code)
+
+
+def _waiting_lines(waiting: list[dict[str, Any]]) -> list[str]:
+    from chdask.times import describe_duration
+
+    groups, lines = defaultdict(list), []
+    for each in waiting:
+        groups[each["kind"], each["needs"]].append(each["nearest_hours"])
+    for (kind, needs), hours in groups.items():
+        needs = {"euv": "an EUV map", "magnetogram": "a magnetogram"}[needs]
+        nearest = (
+            "there is none"
+            if None in hours
+            else f"the nearest is {describe_duration(min(hours) * 3600)} away (see --pair-within)"
+        )
+        lines.append(
+            f"Waiting: {len(hours)} {kind} file{'s' * (len(hours) > 1)} for {needs}; {nearest}"
+        )
+    return lines
+
+
+def _print_stale(title: str, dates: list[dict[str, Any]]) -> None:
+    print_list(
+        title,
+        [f"{d['time']}  {d['reason']}: {', '.join(d['stages']) or 'no stage'}" for d in dates],
+    )
+
+
+def _print_rejected(rejected: list[dict[str, Any]]) -> None:
+    print_list("Rejected files", [f"{each['file']}: {each['reason']}" for each in rejected])
+
+
+def _print_summary(summary: "Summary") -> None:
+    counts = ", ".join(f"{stage} {count}" for stage, count in summary.computed.items() if count)
+    print(f"{'Would compute' if summary.dry_run else 'Computed'} (dates): {counts or 'nothing'}")
+    _print_stale("Dates to redo", summary.planned)
+    _print_rejected(summary.rejected)
+    print_list(
+        "Superseded files", [f"{each['file']} by {each['by']}" for each in summary.superseded]
+    )
+    print_list("Failed dates", [f"{each['time']}: {each['reason']}" for each in summary.failed])
+    lines = _waiting_lines(summary.waiting)
+    lines += [f"Rejected by earlier runs: {summary.still_rejected}; see `chdask status`"] * bool(
+        summary.still_rejected
+    )
+    lines += [f"Stale dates outside the selection: {summary.deferred}"] * bool(summary.deferred)
+    print(*lines, f"Finished dates in {printable(summary.store)}: {summary.dates}", sep="\n")
+
+
+def status(
+    store: common.Store,
+    verify: Annotated[
+        bool, Option("--verify", help="Check every chunk; the next run repairs damage.")
+    ] = False,
+    as_json: common.Json = False,
+) -> None:
+    """Show coverage, gaps, and what is waiting, stale, flagged or rejected."""
+    from chdask.archive.status import status
+
+    found = status(store, verify)
+    if as_json:
+        print_json(found)
+    else:
+        _print_status(found)
+    raise typer.Exit(1 if found.get("damaged") else 0)
+
+
+def _print_status(found: dict[str, Any]) -> None:
+    print(f"Store: {printable(found['store'])}")
+    print("Settings:", printable(", ".join(f"{k} {v}" for k, v in found["settings"].items() if v)))
+    span = f", {found['first']} to {found['last']}, in {len(found['rotations'])} rotations" * bool(
+        found["dates"]
+    )
+    print(f"Dates: {found['dates']}{span}")
+    print(
+        f"Members: {len(found['members'])}; ranked maps: {found['ranked_maps']}; "
+        f"dates without models: {found['dates_without_models']}"
+    )
+    print_list(
+        "Gaps", [f"{g['after']} to {g['before']} ({g['days']:g} days)" for g in found["gaps"]]
+    )
+    print_list("Flagged dates", [f"{d['time']}  {', '.join(d['flags'])}" for d in found["flagged"]])
+    _print_stale("Stale dates", found["stale"])
+    print_list("New or changed files, not yet read", found["unread"])
+    print_list("Superseded files", found["superseded"])
+    _print_rejected(found["rejected"])
+    for line in (*_waiting_lines(found["waiting"]), *filter(None, [found.get("problem")])):
+        print(line)
+    if damaged := found.get("damaged"):
+        print_list(
+            "Damaged", [f"{d['time'] or 'layout'}  {', '.join(d['variables'])}" for d in damaged]
+        )
+        print(f"Repair it with: chdask run --store {shlex.quote(found['store'])}")
+    elif damaged is not None:
+        print("Verified: no chunk is missing or damaged")
+
+
+def inspect(
+    file: Annotated[Path, Argument(metavar="FILE", help="A FITS or HDF5 map.")],
+    kind: Annotated[
+        str | None, Option(metavar="euv|magnetogram|model|holes", help="Where no header tells.")
+    ] = None,
+    time: common.Time = None,
+    plot: Annotated[
+        Path | None, Option(metavar="FILE.png", help="Also draw the map as it was read.")
+    ] = None,
+    as_json: common.Json = False,
+) -> None:
+    """Say what a file is read as."""
+    from chdask import inspection
+
+    found = inspection.describe(file, kind, time, plot)
+    if as_json:
+        print_json(found)
+    else:
+        for key, value in found.items():
+            if value is not None:
+                print(f"{key.replace('_', ' ') + ':':18}{printable(str(value))}")
+
+
+def demo(
+    folder: Annotated[
+        Path, Argument(metavar="[DIR]", help="Where to put files, store and report.")
+    ] = Path("chdask-demo"),
+) -> None:
+    """Run a synthetic Sun through the whole pipeline: store, ranking, report."""
+    from chdask import api, demo
+
+    store = folder / "store.zarr"
+    _print_summary(api.run(demo.write_days(folder, _DEMO_DAYS), store, progress=True))
+    print()
+    results.rank(store, date=f"{demo.START:%Y-%m-%d}")
+    print()
+    results.report(store, folder / "report")

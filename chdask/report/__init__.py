@@ -1,0 +1,1 @@
+"""Rankings in words, plots, pages and exports, all from an opened dataset."""

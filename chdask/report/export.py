@@ -1,0 +1,121 @@
+"""Results for other tools: masks as FITS, subsets as NetCDF, tables as CSV or Parquet."""
+
+import contextlib
+import csv
+import os
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from chdask import times
+from chdask.errors import UsageError
+from chdask.sphere import grid
+from chdask.variables import VARIABLES
+from chdask.version import __version__
+
+_DATES_PER_READ = 64
+
+
+def _refuse_existing(paths: Sequence[Path], overwrite: bool) -> None:
+    for path in paths:
+        if path.exists() and not overwrite:
+            raise UsageError(f"{path} exists. Give another --out, or --overwrite.")
+
+
+@contextlib.contextmanager
+def _replacing(path: Path) -> Iterator[Path]:
+    """A file that takes the place of `path` once it is whole."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{path.name}.{os.getpid()}")
+    try:
+        yield partial
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def write_masks(ds: xr.Dataset, folder: Path, overwrite: bool = False) -> list[Path]:
+    """A FITS file for each date: 1 in holes, 0 outside and NaN where unobserved."""
+    from astropy.io import fits
+
+    moments = np.datetime_as_string(ds["time"].values, "s").tolist()
+    paths = [
+        folder / f"holes_{text[:16].replace('-', '').replace(':', '')}.fits" for text in moments
+    ]
+    _refuse_existing(paths, overwrite)
+    header = fits.Header(grid.carrington_header(ds.sizes["lat"]))
+    header.update(CHKIND="holes", ORIGIN=f"chdask {__version__}", TIMESYS="UTC", HGLN_OBS=0.0)
+    header.update(RSUN_REF=grid.SOLAR_RADIUS_KM * 1e3, BUNIT="")
+    distances = times.earth_distance(ds["time"].values)
+    for start in range(0, len(paths), _DATES_PER_READ):
+        masks = ds["hole_mask"].isel(time=slice(start, start + _DATES_PER_READ)).values
+        for n, mask in enumerate(masks, start):
+            header.update({"DATE-OBS": moments[n], "DSUN_OBS": distances[n]})
+            header["HGLT_OBS"] = float(ds["central_latitude"].values[n])
+            header["CAR_ROT"] = int(ds["carrington_rotation"].values[n])
+            with _replacing(paths[n]) as partial:
+                fits.PrimaryHDU(mask.astype(np.float32), header).writeto(partial)
+    return paths
+
+
+def write_netcdf(
+    ds: xr.Dataset, path: Path, names: Sequence[str] = (), overwrite: bool = False
+) -> None:
+    """The variables `names`; by default the mask, its probability and every small variable."""
+    if unknown := [name for name in names if name not in ds.data_vars]:
+        raise UsageError(
+            f"There is no variable {unknown[0]!r}. "
+            f"The store has: {', '.join(map(str, ds.data_vars))}."
+        )
+    small = [str(name) for name in ds.data_vars if not VARIABLES[str(name)].is_cube]
+    subset = ds[list(names) or ["hole_mask", "hole_probability", *small]]
+    cubes = {n: v for n, v in subset.data_vars.items() if VARIABLES[str(n)].is_cube and v.size}
+    encoding = {
+        n: {"zlib": True, "complevel": 1, "chunksizes": (1, *v.shape[1:])} for n, v in cubes.items()
+    }
+    if "provenance" in subset:
+        subset["provenance"] = subset["provenance"].astype(object)
+    _refuse_existing([path], overwrite)
+    with _replacing(path) as partial:
+        subset.assign({n: v.chunk(time=16) for n, v in cubes.items()}).to_netcdf(
+            partial, engine="h5netcdf", encoding=encoding
+        )
+
+
+def scores_table(ds: xr.Dataset) -> pd.DataFrame:
+    """A row for each date and member that was ranked."""
+    first = ["rank", "p_good", "good"]
+    names = [
+        str(n) for n, v in ds.data_vars.items() if v.dims == ("time", "model") and n not in first
+    ]
+    table = ds[first + names].to_dataframe().reset_index().dropna(subset="rank")
+    whole = [name for name in table if name.endswith(("rank", "_count")) or name == "good"]
+    return table.astype(dict.fromkeys(whole, int)).sort_values(["time", "rank"], ignore_index=True)
+
+
+def dates_table(ds: xr.Dataset) -> pd.DataFrame:
+    """A row for each date."""
+    names = [
+        name
+        for name, each in ds.data_vars.items()
+        if each.dims == ("time",) and name != "provenance"
+    ]
+    return ds[names].to_dataframe().reset_index().astype({"hole_count": int, "flags": int})
+
+
+def write_table(table: pd.DataFrame, path: Path, parquet: bool, overwrite: bool = False) -> None:
+    """In CSV, an apostrophe goes before text that a spreadsheet would take for a formula."""
+    _refuse_existing([path], overwrite)
+    with _replacing(path) as partial:
+        if parquet:
+            table.to_parquet(partial, index=False)
+            return
+        text = [name for name in table if table[name].dtype.kind in "OUT"]
+        safe = {
+            n: table[n].astype(str).str.replace(r"^(\s*[-=+@]|[\t\r])", r"'\1", regex=True)
+            for n in text
+        }
+        table.assign(**safe).to_csv(partial, index=False, quoting=csv.QUOTE_NONNUMERIC)
