@@ -7,7 +7,6 @@ import numpy as np
 import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.colors import ListedColormap
-from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
 from chdask.errors import UsageError
@@ -57,13 +56,12 @@ def holes(ds: xr.Dataset, over: str = "euv", ax: Axes | None = None) -> Axes:
     if over not in ("euv", "br"):
         raise UsageError(f"over is {over!r}, and must be 'euv' or 'br'.")
     date, ax = palette.one_date(ds), _axes(ax)
-    kind, title = ("euv", "EUV") if over == "euv" else ("magnetogram", "Radial field")
+    kind, title = ("euv", "EUV") if over == "euv" else ("magnetogram", "the radial field")
     values = date[over].mean("realisation") if "realisation" in date[over].dims else date[over]
-    draw_map(ax, values.values, kind, f"{title} {_when(date)}")
+    draw_map(ax, values.values, kind, f"Holes over {title}, {_when(date)}".rstrip(", "))
     if "hole_mask" in date and (mask := date["hole_mask"].values == 1).any():
         colour = palette.POSITIVE if over == "euv" else palette.OUTLINE
         ax.contour(date["lon"], date["lat"], mask, [0.5], colors=colour, linewidths=1.2)
-        ax.legend([Line2D([], [], color=colour)], ["coronal hole"], loc="center left")
     return ax
 
 

@@ -67,6 +67,8 @@ class Settings(_Section):
     @classmethod
     def _heights(cls, value: Any) -> Any:
         if isinstance(value, str):
+            if re.fullmatch(r"\d,\d+", value.strip()):
+                raise ValueError("this could be one height or two. Write each with a decimal point")
             return re.findall(r"[^,;\s]+", "" if value.strip().lower() == "none" else value)
         return [value] if isinstance(value, int | float) else value
 

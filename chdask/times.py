@@ -168,4 +168,4 @@ def to_seconds(time: datetime) -> int:
 
 def from_seconds(seconds: float) -> datetime:
     """The inverse of `to_seconds`."""
-    return EPOCH + timedelta(seconds=seconds)
+    return EPOCH + timedelta(seconds=float(seconds))

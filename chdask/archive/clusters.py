@@ -6,6 +6,7 @@ import logging
 import os
 import queue
 import shlex
+import shutil
 import sys
 import time
 import types
@@ -161,6 +162,8 @@ def _local(workers: int | None) -> Any:
         scheduler_kwargs={"dashboard": False},
         memory_limit=0,  # the window bounds memory; a paused worker would only stall the run
         silence_logs=logging.CRITICAL,
+        # Ctrl-C reaches every process of a terminal's job. The driver stops its workers itself.
+        preload=["import signal; signal.signal(signal.SIGINT, signal.SIG_IGN)"],
     )
 
 
@@ -211,6 +214,7 @@ class Workers(contextlib.ExitStack):
 
     def _start(self) -> OnDask:
         import dask
+        import distributed  # noqa: F401  # its defaults must be there before some are overridden
 
         settings, slurm = self.settings, self.settings.slurm
         timeout = times.parse_duration(settings.timeout).total_seconds()
@@ -219,6 +223,8 @@ class Workers(contextlib.ExitStack):
         if settings.scheduler:
             return OnDask(self._connect(settings.scheduler, timeout), timeout)
         if slurm:
+            if not shutil.which("sbatch"):
+                raise ChdaskError("[cluster.slurm] needs sbatch. Run chdask on a SLURM login node.")
             cluster = self.enter_context(slurm_cluster(slurm))
             cluster.adapt(minimum_jobs=slurm.min_jobs, maximum_jobs=slurm.max_jobs)
             patience = times.parse_duration(slurm.queue_timeout).total_seconds()

@@ -5,7 +5,11 @@ Then a list of renames is published and carried out in order. Before the list ex
 changed; once it does, the next writer finishes the job.
 """
 
+# Making Path objects took a third of the driver's time.
+# ruff: noqa: PTH105, PTH123, PTH208
+
 import json
+import os
 import shutil
 from collections.abc import Iterable
 from pathlib import Path
@@ -24,14 +28,17 @@ def commit(root: Path, files: Iterable[tuple[str, bytes]]) -> None:
     staging.mkdir()
     try:
         for name, content in files:
-            (staging / str(len(names))).write_bytes(content)
+            with open(f"{staging}/{len(names)}", "wb") as file:
+                file.write(content)
             names.append(name)
         for folder in {name.rpartition("/")[0] for name in names}:
             (root / folder).mkdir(exist_ok=True)
         (staging / "draft").write_text(json.dumps(names))
         (staging / "draft").replace(staging / "renames")
-    finally:
         recover(root)
+    except BaseException:  # also after Ctrl-C, the store is left with all of it or none
+        recover(root)
+        raise
 
 
 def recover(root: Path) -> None:
@@ -40,8 +47,8 @@ def recover(root: Path) -> None:
     if not staging.exists():
         return
     if (staging / "renames").exists():
-        left = {path.name for path in staging.iterdir()}
+        left = set(os.listdir(staging))
         for number, name in enumerate(json.loads((staging / "renames").read_text())):
             if str(number) in left:
-                (staging / str(number)).replace(root / name)
+                os.replace(f"{staging}/{number}", f"{root}/{name}")
     shutil.rmtree(staging)

@@ -94,10 +94,10 @@ def run(
     try:
         if dry_run:
             with Workers(config.cluster, client) as workers:
-                return _Run(config, before, workers, progress, dry_run).update(given)
+                return Run(config, before, workers, progress, dry_run).update(given)
         with locked(root), Workers(config.cluster, client) as workers:
             journal.recover(root)
-            return _Run(config, Store(root), workers, progress, dry_run).update(given)
+            return Run(config, Store(root), workers, progress, dry_run).update(given)
     except (CancelledError, ConnectionError, TimeoutError) as error:
         raise _lost(error) from error
     except OSError as error:
@@ -117,7 +117,9 @@ def _lost(error: BaseException) -> ChdaskError:
     )
 
 
-class _Run:
+class Run:
+    """The steps of a run, on a store that is locked unless the run is dry."""
+
     def __init__(
         self, config: Config, store: Store, workers: Workers, progress: bool, dry_run: bool
     ) -> None:
@@ -136,7 +138,7 @@ class _Run:
             if self.recipe.settings.rows != store.rows or damaged_layout(store):
                 self.store = writer.lay_out(store, state, {})
             writer.remember(self.store, state)
-        entries = self._take_stock(given or store.state.inputs)
+        entries = self.take_stock(given or store.state.inputs)
         planner = Planner(self.store, entries, self.recipe)
         plan = planner.plan(_selection(self.config), check_cubes=note.exists())
         summary.waiting, summary.failed, summary.deferred = plan.waiting, plan.failed, plan.deferred
@@ -152,7 +154,7 @@ class _Run:
         )
         return summary
 
-    def _take_stock(self, inputs: dict[str, str | None]) -> Inventory:
+    def take_stock(self, inputs: dict[str, str | None]) -> Inventory:
         root, summary = self.store.root, self.summary
         known = inventory.load(root)
         entries = inventory.refresh(known, inventory.discover(inputs), self.config.time)

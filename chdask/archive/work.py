@@ -19,7 +19,7 @@ class Work:
     places: list[int]
     """Where the date's members lie along the store's `model`."""
     outputs: dict[str, set[int]]
-    """The variables to write, each with its blocks."""
+    """The variables to write, each cube with its blocks."""
     stored: dict[str, dict[int, bytes]] = field(default_factory=dict)
     arrays: dict[str, np.ndarray] = field(default_factory=dict)
     failure: str | None = None
@@ -41,6 +41,8 @@ def gather(store: Store, job: Job) -> Work | None:
     old, new = store.record(job.slot), job.record
     outputs = {
         name: store.blocks_of(VARIABLES[name], old) | store.blocks_of(VARIABLES[name], new)
+        if VARIABLES[name].is_cube
+        else set()
         for name in _outputs(job, old)
     }
     work = Work(job, [store.places[name] for name in new.members], outputs)

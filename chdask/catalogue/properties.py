@@ -61,7 +61,7 @@ def describe_holes(
     holes, rows = regions.find(mask), len(mask)
     step, order = 180 / rows, holes.order
     labels = holes.paint(np.argsort(order) + 1)
-    owners = _with_rims(labels, probability > 0, round(RIM_DEGREES / step)).ravel()
+    owners = _with_rims(labels, (probability > 0) | outlines[1], round(RIM_DEGREES / step)).ravel()
     cells = np.flatnonzero(owners)
     owner, areas = owners[cells] - 1, grid.cell_areas(rows)[cells // (2 * rows)]
 

@@ -63,6 +63,7 @@ def main() -> None:
     log = logging.getLogger("chdask")
     log.addHandler(logging.StreamHandler())
     log.setLevel(logging.INFO)
+    logging.getLogger("distributed.client").disabled = True  # its errors reach us as exceptions
     try:
         app(prog_name="chdask")
     except BrokenPipeError:  # as in `chdask rank STORE | head`

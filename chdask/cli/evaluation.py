@@ -107,9 +107,7 @@ def _classification(results: Results) -> None:
             [(d["date"], d["order"], f"{d['pairs_right']:.0%}") for d in mixed],
         )
     if tables := results.get("table_v"):
-        print(
-            "\nTable V: the paper's forest and split. Counts: the experts' bad / good, by the forest's"
-        )
+        print("\nTable V: the paper's forest. Counts: the experts' bad / good, by the forest's")
         print_table(
             ["masks", "accuracy", "mean over seeds", "counts"],
             [

@@ -82,4 +82,7 @@ def open_image(content: bytes, path: Path, companions: Mapping[str, str]) -> Ite
                 + _COPY_AGAIN
             )
         squeezed = tuple(n for n in shape[:-2] if n > 1) + shape[-2:]
-        yield Image(hdu.header, squeezed, lambda: hdu.data.reshape(squeezed), path, companions)
+        cards = content[place["hdrLoc"] : place["datLoc"]]
+        yield Image(
+            hdu.header, squeezed, lambda: hdu.data.reshape(squeezed), path, companions, cards
+        )

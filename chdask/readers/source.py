@@ -57,6 +57,13 @@ class Image:
     path: Path
     companions: Mapping[str, str] = field(default_factory=dict)
     """Paths of the other input files, by `plain_name`."""
+    cards: bytes = b""
+    """The header as the file has it."""
+
+    def comments(self) -> list[str]:
+        """The COMMENT cards. astropy needs longer for a dozen of them than for a map's pixels."""
+        cards = (self.cards[at : at + 80] for at in range(0, len(self.cards), 80))
+        return [card[8:].decode("latin-1") for card in cards if card.startswith(b"COMMENT ")]
 
     def text(self, *keys: str) -> str:
         """The first of `keys` that is present and not blank, stripped, or ''."""

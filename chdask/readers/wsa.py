@@ -15,7 +15,7 @@ def recognises(image: Image) -> bool:
 
 def _planes(image: Image) -> tuple[int, int]:
     """The indices of the open-field plane and of the photospheric field."""
-    cards = re.findall(r"array\s*(\d+)\s*[:=-](.*)", image.text("COMMENT").lower())
+    cards = re.findall(r"array\s*(\d+)\s*[:=-](.*)", "\n".join(image.comments()).lower())
     count = image.shape[0] if len(image.shape) == 3 else 0
     names = {int(number) - 1: name for number, name in cards if 0 < int(number) <= count}
     opened = [n for n, name in names.items() if "open" in name and "closed" in name]

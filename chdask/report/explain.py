@@ -16,7 +16,14 @@ _WORTH_NAMING = 0.03
 SCORES = ("p_good", "jaccard", "recall", "precision", "earth_jaccard", "global_jaccard")
 VARIABLES = (
     *("rank", "tight_rank", "loose_rank", "good", "flags", "overlap_area", *SCORES),
-    *("hole_polarity", "observed_pair", "model_pair", "model_open", "provenance"),
+    *(
+        "hole_polarity",
+        "hole_probability",
+        "observed_pair",
+        "model_pair",
+        "model_open",
+        "provenance",
+    ),
 )
 
 
@@ -30,24 +37,27 @@ def place_text(lat: float, lon: float) -> str:
     return f"{abs(lat):.0f} {'N' if lat >= 0 else 'S'}, {round(lon) % 360}"
 
 
-def _largest(verb: str, unmatched: np.ndarray, polarity: np.ndarray, least: float) -> str | None:
-    holes = regions.find(np.where(unmatched, polarity, 0))
-    if not len(holes) or holes.area.max() < least:
+def _largest(verb: str, signed: np.ndarray, weights: np.ndarray, least: float) -> str | None:
+    holes = regions.find(signed)
+    areas = holes.total(weights)
+    if not len(holes) or areas.max() < least:
         return None
-    n = holes.order[0]
-    sign = {1: "positive ", -1: "negative "}.get(int(holes.sign[n]), "")
-    area, place = holes.area[n] * grid.SOLAR_RADIUS_KM**2, grid.position(holes.direction[n])
-    return f"{verb} a {sign}hole of {area_text(area)} at {place_text(*map(float, place))}"
+    n = areas.argmax()
+    sign = "positive" if holes.sign[n] > 0 else "negative"
+    area, place = areas[n] * grid.SOLAR_RADIUS_KM**2, grid.position(holes.direction[n])
+    return f"{verb} a {sign} hole of {area_text(area)} at {place_text(*map(float, place))}"
 
 
 def _reason(date: dict[str, np.ndarray], n: int, observed_area: float) -> str:
     recall, precision = date["recall"][n], date["precision"][n]
     parts = [f"covers {recall:.0%} of the hole area" if observed_area else "no hole was observed"]
     least = _WORTH_NAMING * observed_area
-    opened = np.where(date["model_open"][n] == 0, 2, date["model_open"][n])  # 2 fills closed gaps
+    missing, new = date["observed_pair"][n] < 0, date["model_pair"][n] < 0
     found = (
-        _largest("misses", date["observed_pair"][n] < 0, date["hole_polarity"], least),
-        _largest("invents", date["model_pair"][n] < 0, opened, least),
+        _largest(
+            "misses", np.where(missing, date["hole_polarity"], 0), date["hole_probability"], least
+        ),
+        _largest("invents", np.where(new, date["model_open"][n], 0), new, least),
     )
     parts += [text for text in found if text] or ["misses and invents no sizeable hole"]
     if precision > 0 and recall > 1.5 * precision and observed_area:

@@ -1,7 +1,7 @@
 """Running a trained network on the CPU or on a GPU. Importing this module imports torch."""
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import torch
@@ -40,17 +40,21 @@ def _network(part: weights.Part, device: str) -> nn.Module:
     return for_inference(network, device)
 
 
-def _on_gpu(network: nn.Module, batch: torch.Tensor) -> torch.Tensor:
-    """Mixed precision; the batch is halved for as long as memory runs out."""
+def in_parts(compute: Callable[[torch.Tensor], torch.Tensor], batch: torch.Tensor) -> torch.Tensor:
+    """`compute` on a batch, which is halved for as long as the GPU's memory runs out."""
     try:
-        with torch.autocast("cuda", torch.float16):
-            maps = batch.to("cuda", non_blocking=True, memory_format=torch.channels_last)
-            return network(maps).float().cpu()
+        return compute(batch)
     except torch.OutOfMemoryError:
         if len(batch) == 1:
             raise ChdaskError("The GPU has no room for one map. Use --device cpu.") from None
     torch.cuda.empty_cache()
-    return torch.cat([_on_gpu(network, half) for half in batch.chunk(2)])
+    return torch.cat([in_parts(compute, half) for half in batch.chunk(2)])
+
+
+def _on_gpu(network: nn.Module, batch: torch.Tensor) -> torch.Tensor:
+    with torch.autocast("cuda", torch.float16):
+        maps = batch.to("cuda", non_blocking=True, memory_format=torch.channels_last)
+        return network(maps).float().cpu()
 
 
 def logits(part: weights.Part, maps: Sequence[np.ndarray], device: str = "auto") -> torch.Tensor:
@@ -59,7 +63,7 @@ def logits(part: weights.Part, maps: Sequence[np.ndarray], device: str = "auto")
     network, batch = _network(part, device), torch.from_numpy(np.stack(maps))
     with torch.inference_mode():
         if device == "cuda":
-            return _on_gpu(network, batch.pin_memory())
+            return in_parts(functools.partial(_on_gpu, network), batch.pin_memory())
         # One map at a time stays in the cache, and cannot depend on what else is in the batch.
         single = (each.contiguous(memory_format=torch.channels_last) for each in batch.split(1))
         return torch.cat([network(each) for each in single])

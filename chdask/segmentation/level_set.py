@@ -11,13 +11,10 @@ QUIET = 0.02
 
 def edge_function(image: np.ndarray, neutral: np.ndarray, sigma: float) -> np.ndarray:
     """pg of equation 1: small on the edges of the smoothed image, and 0 on neutral lines."""
-    x, y = _gradient(filters.gaussian(image, sigma))
+    smooth = filters.gaussian(image, sigma)
+    tall = np.concatenate([smooth[:1], smooth, smooth[-1:]])
+    x, y = (np.roll(smooth, -1, 1) - np.roll(smooth, 1, 1)) / 2, (tall[2:] - tall[:-2]) / 2
     return ~neutral / (1 + x * x + y * y)
-
-
-def _gradient(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    tall = np.concatenate([values[:1], values, values[-1:]])
-    return (np.roll(values, -1, 1) - np.roll(values, 1, 1)) / 2, (tall[2:] - tall[:-2]) / 2
 
 
 def evolve(
@@ -50,15 +47,17 @@ def evolve(
         Only tiles near a part of the front that moves by more than this are computed. A negative
         value computes every cell.
     """
-    planes = np.zeros((kernel.PUSH + 1, phi.shape[0] + 2, phi.shape[1] + 2), np.float32)
-    inner = planes[:, 1:-1, 1:-1]
-    edge = np.multiply(edge, kernel.TIME_STEP, dtype=np.float32)
+    rows, columns = phi.shape
+    if columns > kernel.WIDTH - 2 * kernel.BORDER:
+        raise ValueError(f"The map has {columns} columns; the level set takes at most 720.")
+    planes = np.zeros((rows + 2, kernel.PLANES, kernel.WIDTH), np.float32)
+    inner = planes[1:-1, :, kernel.BORDER : kernel.BORDER + columns].swapaxes(0, 1)
     inner[kernel.PHI], inner[kernel.EDGE] = phi, edge * length_weight
-    inner[kernel.EDGE_X], inner[kernel.EDGE_Y] = _gradient(inner[kernel.EDGE])
+    kernel.wrap(planes, columns, kernel.EDGE, kernel.EDGE)
     for count, weight in ((steps, alpha), (settle, 0.0)):
         if count:
             inner[kernel.PUSH], inner[kernel.EARLIER] = edge * weight, 1e9
-            kernel.evolve(planes, count, float(quiet))
+            kernel.evolve(planes, columns, count, float(quiet))
     return inner[kernel.PHI].copy()
 
 

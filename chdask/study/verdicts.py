@@ -57,7 +57,7 @@ def _rows(path: Path) -> list[list[str]]:
         raise InputError(f"it is larger than the limit of {MAX_BYTES >> 20} MiB. Split it.")
     try:
         if path.suffix.lower() in _SPREADSHEETS:
-            sheet = CalamineWorkbook.from_path(path).get_sheet_by_index(0)
+            sheet = CalamineWorkbook.from_path(path).get_sheet_by_index(0, load_merged_cells=False)
             return [[_text(cell) for cell in row] for row in sheet.to_python(skip_empty_area=False)]
         text = path.read_text(encoding="utf-8-sig")
         for separator in ",;\t|":

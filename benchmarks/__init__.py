@@ -1,0 +1,1 @@
+"""Speed, measured beside the peers: python -m benchmarks DATA [NAME...]."""

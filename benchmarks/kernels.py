@@ -1,0 +1,137 @@
+"""The stages on one core, beside their peers."""
+
+import numpy as np
+
+import chdask
+from benchmarks.archives import synthetic_archive
+from benchmarks.measure import Bench, seconds, show
+from chdask import weights
+from chdask.archive import tasks
+from chdask.archive.inventory import Entry
+from chdask.recipe import STAGES, Recipe
+from chdask.settings import Settings
+from tests import oracles
+
+
+def level_set(bench: Bench) -> None:
+    """305 iterations on the authors' case."""
+    import SimpleITK
+
+    from chdask.segmentation import level_set
+
+    case = dict(np.load(bench.data / "published/drlse_case.npz"))
+    phi, peer = (
+        level_set.initial(case["initial"]),
+        SimpleITK.GeodesicActiveContourLevelSetImageFilter(),
+    )
+    SimpleITK.ProcessObject.SetGlobalDefaultNumberOfThreads(1)
+    for name, value in {
+        "NumberOfIterations": 305,
+        "MaximumRMSError": 0,
+        "PropagationScaling": 0.84,
+        "CurvatureScaling": 5,
+        "AdvectionScaling": 5,
+        "NumberOfThreads": 1,
+    }.items():
+        getattr(peer, f"Set{name}")(value)
+    images = [SimpleITK.GetImageFromArray(each) for each in (phi, case["g"])]
+    ours, theirs = seconds(
+        lambda: level_set.evolve(phi, case["g"], -0.84, 300, settle=5),
+        lambda: peer.Execute(*images),
+    )
+    assert peer.GetElapsedIterations() == 305
+    show("level set", 1e3 * ours, "ms", ("SimpleITK", 1e3 * theirs))
+
+
+def matching(bench: Bench) -> None:
+    """All 12 members of a date."""
+    from chdask.matching import match_ensemble
+    from chdask.matching.gate import load_gate
+
+    gate = load_gate(weights.find("gate"))
+    speckled = synthetic_archive(bench.fresh("speckled"), 2, small_holes=150)
+    for label, inputs in (("real dates", bench.archive(8)), ("many small holes", speckled)):
+        chdask.run(inputs, store := bench.fresh())
+        ds = chdask.open(store)
+        observed = ds["hole_polarity"].fillna(0).values.astype(np.int8)
+        models = (ds["model_open"] * ds["hole_polarity"].notnull()).values.astype(np.int8)
+        dates = list(zip(observed, models, strict=True))
+        ours, plain = seconds(
+            lambda dates=dates: [
+                (m.observed_pair, m.model_pair)
+                for date in dates
+                for m in match_ensemble(*date, gate)
+            ],
+            lambda dates=dates: [
+                oracles.match(holes, model, gate.trees) for holes, each in dates for model in each
+            ],
+            runs=3,
+        )
+        show(label, 1e3 * ours / len(dates), "ms", ("the plain oracle", 1e3 * plain / len(dates)))
+
+
+def pfss(bench: Bench) -> None:
+    """One member at 1 degree."""
+    from chdask import pfss
+
+    field = pfss.boundary_field(chdask.read(bench.data / "outside/mrzqs_c2254.fits")["br"].values)
+    solution = pfss.solve(field, 2.5)
+    solving, ours, plain = seconds(
+        lambda: pfss.solve(field, 2.5).bg,
+        lambda: pfss.open_field(solution, 180),
+        lambda: oracles.traced_by_library(solution),
+        runs=3,
+    )
+    show("solving", 1e3 * solving, "ms")
+    show("tracing", 1e3 * ours, "ms", ("sunkit-magex's tracer from every cell", 1e3 * plain))
+
+
+def planned(bench: Bench, inputs):
+    """The works of a first run on `inputs`, and its recipe."""
+    from chdask.archive.plan import Planner
+    from chdask.archive.store import Store
+    from chdask.archive.work import gather
+
+    recipe, store = Recipe.of(Settings(), "cpu"), Store(bench.fresh())
+    entries = tasks.scan({str(path): Entry("0 0 0") for path in inputs.rglob("*.fits")}, [])
+    plan = Planner(store, entries, recipe).plan((-np.inf, np.inf))
+    store.places = {name: place for place, name in enumerate(sorted(plan.members))}
+    return [gather(store, job) for job in plan.jobs], recipe, entries
+
+
+def stages(bench: Bench) -> None:
+    """A worker's time for a real date of 12 members."""
+    works, recipe, entries = planned(bench, bench.archive(8))
+    show("scan", 1e3 * seconds(lambda: tasks.scan(entries, []))[0] / len(works), "ms")
+    for name in [stage for stage in STAGES if stage != "pfss"]:
+        taken = seconds(lambda name=name, works=works: tasks.advance(works, [name], recipe))[0]
+        show(name, 1e3 * taken / len(works), "ms")
+        works = tasks.advance(works, [name], recipe)
+    show("compress", 1e3 * seconds(lambda: tasks.finish(works, [], recipe))[0] / len(works), "ms")
+
+
+def networks(bench: Bench) -> None:
+    """Maps a second on a GPU if there is one, else on one core. The paper's are untrained here."""
+    from chdask.segmentation import inference, paper_networks
+
+    device = inference.choose_device("auto")
+    count = 16 if device == "cuda" else 1
+    maps = np.zeros((count, 7, 180, 360), np.float32)
+    show(
+        f"compact on {device}",
+        count
+        / seconds(lambda: inference.hole_probability(weights.find("compact"), maps, device))[0],
+        "maps/s",
+    )
+    for name in ("segnet", "unet", "fcn"):
+        arrays = {
+            key: value.numpy() for key, value in paper_networks.build(name).state_dict().items()
+        }
+        part, maps = (
+            weights.save(bench.scratch, name, arrays),
+            np.zeros((count, 2, 360, 720), np.float32),
+        )
+        taken = seconds(lambda part=part, maps=maps: inference.logits(part, maps, device), runs=1)[
+            0
+        ]
+        show(f"{name} on {device}", count / taken, "maps/s")

@@ -1,0 +1,76 @@
+import os
+import shutil
+from pathlib import Path
+
+import matplotlib
+import pytest
+from hypothesis import HealthCheck, settings
+
+import chdask
+from chdask import demo
+from tests.helpers import DAYS
+
+matplotlib.use("agg")
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    max_examples=30,
+    database=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def data():
+    """The folder of real data, with study/, published/ and outside/."""
+    if not os.environ.get("CHDASK_DATA"):
+        pytest.skip("CHDASK_DATA names no folder of real data")
+    return Path(os.environ["CHDASK_DATA"]).absolute()
+
+
+@pytest.fixture(scope="session")
+def suns():
+    return [demo.synthetic_sun(day) for day in range(DAYS)]
+
+
+@pytest.fixture(scope="session")
+def files(suns, tmp_path_factory):
+    """Synthetic inputs that no test may change."""
+    folder = tmp_path_factory.mktemp("files")
+    for sun in suns:
+        demo.write_sun(sun, folder)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def reference(files, tmp_path_factory):
+    """The store of an undisturbed run, which no test may change."""
+    store = tmp_path_factory.mktemp("reference") / "store.zarr"
+    chdask.run(files, store)
+    return store
+
+
+@pytest.fixture
+def inputs(files, tmp_path):
+    return Path(shutil.copytree(files, tmp_path / "inputs"))
+
+
+@pytest.fixture
+def store(tmp_path):
+    return tmp_path / "store.zarr"
+
+
+@pytest.fixture
+def done(inputs, store):
+    """A finished store of `inputs`."""
+    chdask.run(inputs, store)
+    return store
+
+
+@pytest.fixture(scope="session")
+def study(data):
+    from chdask.study.labelled import from_study
+
+    return from_study(data / "study")

@@ -1,0 +1,143 @@
+import os
+import shutil
+import subprocess
+
+import pytest
+from distributed import Client, get_task_stream
+
+import chdask
+from chdask.archive.clusters import slurm_cluster
+from chdask.errors import ChdaskError
+from chdask.settings import configure
+from tests.clusters import Processes, free_port
+from tests.helpers import ROOT, assert_same, cli, finish, start, wait_for
+
+
+@pytest.fixture
+def processes():
+    with Processes() as started:
+        yield started
+
+
+def connect(address, workers):
+    client = Client(address, timeout=90, set_as_default=False)
+    wait_for(lambda: len(client.nthreads()) == workers)
+    return client
+
+
+def test_segmentation_goes_to_the_worker_that_declares_a_gpu(processes, files, store, reference):
+    address = processes.scheduler()
+    processes.worker(address, "--name", "gpu", "--resources", "GPU=1")
+    processes.worker(address, "--name", "cpu", "--nthreads", 2)
+    with connect(address, 2) as client:
+        with get_task_stream(client) as stream:
+            chdask.run(files, store, client)
+        names = {
+            address: worker["name"]
+            for address, worker in client.scheduler_info()["workers"].items()
+        }
+    placed = {(task["key"].partition("-")[0], names[task["worker"]]) for task in stream.data}
+    assert {worker for task, worker in placed if task == "segment"} == {"gpu"}
+    assert "cpu" in {worker for _, worker in placed}
+    assert_same(store, reference)
+
+
+def test_an_absent_scheduler_or_worker_ends_the_run(processes, files, store):
+    with pytest.raises(ChdaskError, match="No Dask scheduler answers"):
+        chdask.run(files, store, scheduler=f"tcp://127.0.0.1:{free_port()}", timeout="1s")
+    with (
+        connect(processes.scheduler(), 0) as client,
+        pytest.raises(ChdaskError, match="no worker for 2 s"),
+    ):
+        chdask.run(files, store, client, timeout="2s")
+
+
+def test_a_scheduler_that_dies_ends_the_run(processes, files, store, tmp_path):
+    address = processes.scheduler()
+    (tmp_path / "c.toml").write_text("[cluster]\ntimeout = '10s'")
+    with connect(address, 0) as client:
+        run = start(
+            "run", files, "--store", store, "--scheduler", address, "--config", tmp_path / "c.toml"
+        )
+        wait_for(lambda: client.run_on_scheduler(lambda dask_scheduler: len(dask_scheduler.tasks)))
+    processes.scheduler_process.kill()
+    result = finish(run)
+    assert (result.code, "was lost" in result.err, "Traceback" in result.err) == (1, True, False), (
+        result.err
+    )
+
+
+def test_a_worker_of_another_version_is_named(processes, files, store, tmp_path):
+    other = shutil.copytree(ROOT / "chdask", tmp_path / "other/chdask")
+    (other / "version.py").write_text("__version__ = '0.0.1'")
+    address = processes.scheduler()
+    processes.worker(address, env={"PYTHONPATH": str(other.parent)}, cwd=other.parent)
+    with connect(address, 1) as client, pytest.raises(ChdaskError, match=r"runs chdask 0\.0\.1"):
+        chdask.run(files, store, client)
+
+
+def test_a_worker_that_cannot_see_the_inputs_rejects_nothing(processes, inputs, store):
+    hide = ["unshare", "--mount", "sh", "-c", f'mount -t tmpfs tmpfs {inputs} && exec "$@"', "sh"]
+    if (
+        not shutil.which("unshare")
+        or subprocess.run([*hide, "true"], capture_output=True).returncode
+    ):
+        pytest.skip("hiding a folder from one process needs root")
+    address = processes.scheduler()
+    processes.worker(address, prefix=hide)
+    with connect(address, 1) as client, pytest.raises(ChdaskError, match="A worker cannot see"):
+        chdask.run(inputs, store, client)
+    assert chdask.run(inputs, store).exit_code == 0
+
+
+def test_tls_through_dasks_own_settings(processes, files, store, reference, tmp_path):
+    key, certificate = tmp_path / "key.pem", tmp_path / "cert.pem"
+    request = f"openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=chdask -keyout {key} -out {certificate}"
+    subprocess.run(request.split(), check=True, capture_output=True)
+    settings = (ROOT / "deploy/dask/tls.yaml").read_text().replace("/etc/chdask/tls", str(tmp_path))
+    (tmp_path / "tls.yaml").write_text(settings.replace("ca.pem", "cert.pem"))
+    env = {"DASK_CONFIG": str(tmp_path / "tls.yaml")}
+    address = processes.scheduler(protocol="tls", env=env)
+    processes.worker(address, env=env)
+    result = finish(
+        start("run", files, "--store", store, "--scheduler", address, env=os.environ | env)
+    )
+    assert result.code == 0, result.err
+    assert_same(store, reference)
+
+
+def on_one_node(tmp_path):
+    text = (ROOT / "deploy/slurm/slurm.toml").read_text()
+    text = (
+        text.replace("cores = 8", "cores = 1")
+        .replace('"16GB"', '"2GB"')
+        .replace("max_jobs = 10", "max_jobs = 2")
+    )
+    (tmp_path / "slurm.toml").write_text(f'{text}\nhost = "127.0.0.1"\n')
+    return tmp_path / "slurm.toml"
+
+
+def test_the_generated_slurm_job_script_runs(
+    processes, files, store, reference, tmp_path, monkeypatch
+):
+    monkeypatch.chdir(tmp_path)
+    with slurm_cluster(configure(on_one_node(tmp_path)).cluster.slurm) as cluster:
+        assert "#SBATCH --cpus-per-task=1" in cluster.job_script()
+        processes.start("bash", "-c", cluster.job_script())
+        assert chdask.run(files, store, scheduler=cluster.scheduler_address).exit_code == 0
+    assert_same(store, reference)
+
+
+@pytest.mark.skipif(not os.environ.get("CHDASK_TEST_SLURM"), reason="CHDASK_TEST_SLURM is not set")
+def test_on_a_real_one_node_slurm(files, store, reference, tmp_path):
+    result = finish(
+        start("run", files, "--store", store, "--config", on_one_node(tmp_path), cwd=tmp_path)
+    )
+    assert result.code == 0, result.err
+    assert_same(store, reference)
+    wait_for(lambda: not subprocess.check_output(["squeue", "--noheader"]), 60)
+
+
+def test_slurm_without_sbatch_is_named(files, store, tmp_path, monkeypatch):
+    monkeypatch.setenv("PATH", str(tmp_path))
+    assert "sbatch" in cli("run", files, "--store", store, "--config", on_one_node(tmp_path)).err

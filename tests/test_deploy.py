@@ -1,0 +1,120 @@
+"""The files in deploy/ and pipelines/ are valid, and their commands run."""
+
+import importlib.metadata
+import shlex
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import jsonschema
+import kubernetes_validate
+import pytest
+import yaml
+
+import chdask
+from tests.clusters import Processes, free_port
+from tests.helpers import DAYS, ROOT, assert_same, cli
+
+BIN = Path(sys.executable).parent
+MANIFESTS = {
+    each["kind"]: each
+    for path in ROOT.glob("deploy/kubernetes/*")
+    for each in yaml.safe_load_all(path.read_text())
+}
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+def test_the_manifests_fit_their_schemas():
+    cluster = MANIFESTS["DaskCluster"]
+    parts = [("Pod", cluster["spec"][name]["spec"]) for name in ("scheduler", "worker")]
+    parts.append(("Service", cluster["spec"]["scheduler"]["service"]))
+    inner = [
+        {"apiVersion": "v1", "kind": kind, "metadata": {"name": "x"}, "spec": spec}
+        for kind, spec in parts
+    ]
+    for manifest in [*inner, *(each for each in MANIFESTS.values() if each is not cluster)]:
+        kubernetes_validate.validate(
+            manifest, kubernetes_validate.utils.latest_version(), strict=True
+        )
+    definitions = importlib.metadata.files("dask-kubernetes")
+    definition = next(path for path in definitions if path.match("crds/daskcluster.yaml"))
+    schema = yaml.safe_load(definition.read_text())["spec"]["versions"][0]["schema"][
+        "openAPIV3Schema"
+    ]
+    jsonschema.Draft4Validator(schema).validate(cluster)
+    assert MANIFESTS["CronJob"]["spec"]["concurrencyPolicy"] == "Forbid"
+
+
+def test_the_manifests_commands_run_on_loopback(files, reference, tmp_path):
+    port, roles = str(free_port()), MANIFESTS["DaskCluster"]["spec"]
+    changes = {
+        "8786": port,
+        "chdask-scheduler": "127.0.0.1",
+        "/data": str(tmp_path),
+        "$(DASK_WORKER_NAME)": "w",
+    }
+
+    def command(pod):
+        text = shlex.join(pod["containers"][0]["args"])
+        for old, new in changes.items():
+            text = text.replace(old, new)
+        return shlex.split(f"{BIN}/{text}")
+
+    (tmp_path / "incoming").symlink_to(files)
+    loopback = ["--host", "127.0.0.1", "--dashboard-address", "127.0.0.1:0"]
+    with Processes() as processes:
+        processes.start(*command(roles["scheduler"]["spec"]), *loopback)
+        processes.start(
+            *command(roles["worker"]["spec"]),
+            *loopback,
+            env={"DASK_SCHEDULER_ADDRESS": f"tcp://127.0.0.1:{port}"},
+        )
+        subprocess.run(
+            command(MANIFESTS["CronJob"]["spec"]["jobTemplate"]["spec"]["template"]["spec"]),
+            check=True,
+            timeout=180,
+        )
+    assert_same(tmp_path / "archive.zarr", reference)
+
+
+def unit(name):
+    return (
+        (ROOT / "deploy/systemd" / name)
+        .read_text()
+        .replace("/opt/chdask/.venv/bin", str(BIN))
+        .replace("/opt/chdask", str(ROOT))
+    )
+
+
+@pytest.mark.skipif(not shutil.which("systemd-analyze"), reason="systemd is not installed")
+def test_systemd_accepts_the_units(tmp_path):
+    for name in ("chdask.service", "chdask.timer"):
+        (tmp_path / name).write_text(unit(name))
+    result = subprocess.run(
+        ["systemd-analyze", "verify", *tmp_path.iterdir()], capture_output=True, text=True
+    )
+    assert (result.returncode, "chdask" in result.stderr) == (0, False), result.stderr
+
+
+def test_the_nightly_update_and_the_reprocessing(inputs, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    inputs.rename("incoming")
+    commands = [
+        line.split()[1:]
+        for line in unit("chdask.service").splitlines()
+        if line.startswith("ExecStart=")
+    ]
+    assert [cli(*command).code for command in commands] == [0, 0]
+    assert Path("report/index.html").exists()
+    shutil.rmtree("incoming")
+    redone = cli("run", "--config", ROOT / "pipelines/reprocess.toml", "--json").json["computed"]
+    assert (redone["segment"], redone["refine"]) == (0, DAYS)
+    assert chdask.status("archive.zarr")["stale"] == []
+
+
+def test_the_example_script(files, store):
+    printed = subprocess.check_output(
+        [sys.executable, ROOT / "pipelines/best_members.py", files, store], text=True
+    )
+    assert printed.count("r001") == DAYS

@@ -1,0 +1,128 @@
+"""Real processes that die, stop, collide and run out of space."""
+
+import os
+import signal
+import subprocess
+import sys
+
+import psutil
+import pytest
+import xarray as xr
+
+import chdask
+from benchmarks.archives import synthetic_archive
+from tests import kills
+from tests.helpers import assert_same, cli, finish, results, start, wait_for
+
+MANY = 70
+
+
+@pytest.fixture(scope="module")
+def many(tmp_path_factory):
+    """Enough dates to catch a run in the middle, and the undisturbed store of one worker."""
+    folder = tmp_path_factory.mktemp("many")
+    synthetic_archive(folder / "inputs", MANY, members=2)
+    chdask.run(folder / "inputs", folder / "store", workers=1)
+    return folder / "inputs", folder / "store"
+
+
+def running(many, store, **options):
+    """A run that has planned its dates and is computing them, and its worker processes."""
+    process = start("run", many[0], "--store", store, "--workers", 2, **options)
+    wait_for((store / "time/c.0").exists)
+    children = psutil.Process(process.pid).children()
+    return process, [child for child in children if "spawn_main" in " ".join(child.cmdline())]
+
+
+def assert_gone(workers):
+    assert len(workers) == 2
+    wait_for(
+        lambda: not any(w.is_running() and w.status() != psutil.STATUS_ZOMBIE for w in workers), 30
+    )
+
+
+@pytest.mark.parametrize("name", kills.SCENES)
+def test_seeded_kills(tmp_path, name):
+    scene = kills.Scene(name, tmp_path)
+    for seed in range(3):
+        scene.kill_and_check(seed)
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+def test_a_stopped_driver_leaves_no_worker_and_no_wrong_date(many, store, stop):
+    process, workers = running(many, store, start_new_session=True)
+    wait_for((store / "finished/c.0").exists)
+    (os.killpg if stop == signal.SIGINT else os.kill)(process.pid, stop)  # Ctrl-C reaches them all
+    result = finish(process)
+    assert_gone(workers)
+    if stop != signal.SIGKILL:
+        assert (result.code, "Stopped" in result.err, "Traceback" in result.err) == (
+            1,
+            True,
+            False,
+        ), result.err
+    left = results(store)
+    xr.testing.assert_equal(left, results(many[1]).sel(time=left["time"]))
+    assert chdask.run(store=store).computed["read"] == MANY - left.sizes["time"]
+    assert_same(store, many[1])
+
+
+def test_a_killed_worker_a_second_run_and_a_reader_disturb_nothing(many, store):
+    process, workers = running(many, store)
+    second = cli("run", many[0], "--store", store)
+    assert second.code == 4
+    assert f"process {process.pid} " in second.err
+    wait_for((store / "finished/c.0").exists)
+    workers[0].kill()
+    early = results(store)
+    assert cli("status", store).code == 0
+    assert finish(process).code == 0
+    assert_same(store, many[1])
+    xr.testing.assert_equal(early, results(store).sel(time=early["time"]))
+
+
+def test_a_full_disk(files, reference, tmp_path):
+    if subprocess.run(
+        ["mount", "-t", "tmpfs", "-o", "size=20m", "tmpfs", tmp_path], capture_output=True
+    ).returncode:
+        pytest.skip("mounting a small disk needs root")
+    try:
+        store = tmp_path / "store"
+        chdask.run(files, store, end="2020-03-01")
+        (tmp_path / "filler").write_bytes(bytes(psutil.disk_usage(tmp_path).free - 350_000))
+        result = finish(start("run", "--store", store))
+        assert (result.code, "No space left" in result.err, "Traceback" in result.err) == (
+            1,
+            True,
+            False,
+        )
+        xr.testing.assert_equal(results(store), results(reference).isel(time=[0]))
+        (tmp_path / "filler").unlink()
+        chdask.run(store=store)
+        assert_same(store, reference)
+    finally:
+        subprocess.run(["umount", "--lazy", tmp_path], check=True)
+
+
+def test_the_local_cluster_listens_on_loopback_only(many, store):
+    process, workers = running(many, store)
+    listeners = [
+        c
+        for p in (psutil.Process(process.pid), *workers)
+        for c in p.net_connections()
+        if c.status == "LISTEN"
+    ]
+    process.terminate()
+    finish(process)
+    assert {each.laddr.ip for each in listeners} == {"127.0.0.1"}
+
+
+def test_a_script_without_a_main_guard_runs_once(files, store, reference, tmp_path):
+    (tmp_path / "script.py").write_text(
+        f"import chdask\nprint('top')\nchdask.run('{files}', '{store}', workers=2)"
+    )
+    result = subprocess.run(
+        [sys.executable, tmp_path / "script.py"], capture_output=True, text=True, timeout=180
+    )
+    assert (result.returncode, result.stdout) == (0, "top\n")
+    assert_same(store, reference)

@@ -1,0 +1,178 @@
+"""The paper's real data, end to end, against the project's bars."""
+
+import numpy as np
+import pytest
+import xarray as xr
+from astropy.io import fits
+
+import chdask
+from chdask import weights
+from chdask.recipe import Recipe
+from chdask.segmentation.henney_harvey import henney_harvey
+from chdask.settings import Settings
+from chdask.sphere import grid, regrid
+from chdask.study import pipeline
+from chdask.study.scores import mask_scores
+from tests.helpers import ROOT, cli, iou, write_fits
+
+
+@pytest.fixture(scope="module")
+def store(data, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("study")
+    (folder / "study").symlink_to(data / "study")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.chdir(folder)
+        summary = cli("run", "--config", ROOT / "pipelines/study.toml", "--json").json
+    assert (summary["computed"]["classify"], len(summary["waiting"]), summary["rejected"]) == (
+        50,
+        72,
+        [],
+    )
+    return folder / "study.zarr"
+
+
+@pytest.fixture(scope="module")
+def evaluation(data, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("evaluation")
+    found = cli("evaluate", "--study", data / "study", "--out", folder, "--json").json
+    assert len(list(folder.glob("*.png"))) == 5
+    return found
+
+
+def test_the_study_gives_600_probabilities_and_no_flag(store):
+    for ds in (chdask.open(store), xr.open_zarr(store)):
+        assert ds["p_good"].shape == (50, 12)
+        assert ((ds["p_good"] > 0) & (ds["p_good"] < 1)).all()
+    assert not ds["flags"].any()
+    np.testing.assert_allclose(ds["model_offset"], 3, atol=0.01)
+
+
+def test_the_shipped_weights_saw_only_training_dates(study):
+    for name in ("compact", "gate", "paper_gate"):
+        assert weights.find(name).about()["dates"] == [example.date for example in study.train]
+
+
+def test_segmentation_bars(evaluation):
+    rows = evaluation["segmentation"]
+    default = rows["default"]
+    assert len(default["dates"]) == 15
+    assert default["d_pixel"] <= 0.065
+    assert default["d_area"] <= 0.068
+    assert default["iou"] >= 0.78
+    assert default["area_ratio"] <= 1.2
+    assert default["catalogue_area_ratio"] == pytest.approx(1, abs=0.05)
+    assert default["d_pixel"] <= rows["default_without_level_set"]["d_pixel"] + 0.001
+
+
+def test_matching_bars(evaluation):
+    found = evaluation["matching"]["default"]
+    assert found["holes"] == 3539
+    assert found["accuracy"] >= 0.96
+    assert found["partner_share"] >= 0.95
+
+
+def test_classification_bars(evaluation, capsys):
+    from chdask.cli.evaluation import print_evaluation
+
+    found = evaluation["classification"]
+    held_out = found["held_out_dates"]
+    assert len({(each["date"], each["realisation"]) for each in held_out["predictions"]}) == 600
+    assert len(held_out["mixed_dates"]) == 4
+    assert held_out["accuracy"] >= 0.7
+    assert held_out["auc"] >= 0.75
+    assert held_out["brier"] < 0.25
+    assert held_out["accuracy"] == pytest.approx(
+        weights.find("classifier").about()["skill"]["accuracy"], abs=0.01
+    )
+    assert found["table_v"]["default"]["accuracy_over_seeds"] >= 0.92
+    print_evaluation(evaluation)
+    assert "95.5%" in capsys.readouterr().out
+
+
+def test_scoring_gives_the_authors_masks_their_known_scores(data, study):
+    masks = authors_masks(data, study.test, "full")
+    scores = [
+        mask_scores(mask, example.holes) for mask, example in zip(masks, study.test, strict=True)
+    ]
+    medians = {name: np.median([each[name] for each in scores]) for name in scores[0]}
+    assert medians == pytest.approx(
+        {"d_pixel": 0.098, "d_area": 0.128, "iou": 0.73, "area_ratio": 1.26}, abs=0.005
+    )
+
+
+def authors_masks(data, examples, name):
+    with np.load(data / "published/masks.npz") as file:
+        masks = dict(zip(file["dates"], file[name], strict=True))
+    for example in examples:
+        day = f"{example.time:%Y%m%d}"
+        centre = fits.getval(next(data.glob(f"study/Data/synoptic/*{day}*")), "OBSLON")
+        yield np.roll(masks[day], 2 * int(centre - 180), axis=1)
+
+
+def test_henney_harvey_is_the_authors(data, study):
+    masks = authors_masks(data, study.test, "henney_harvey")
+    found = np.median(
+        [iou(henney_harvey(e.euv, e.br), m) for e, m in zip(study.test, masks, strict=True)]
+    )
+    print(f"figure: Henney-Harvey against the authors' masks, median IoU {found:.3f}")
+    assert found >= 0.9
+
+
+@pytest.mark.parametrize(
+    "linear",
+    [lambda x: 3 * np.exp(x / 40), lambda x: 5000 * (x / 255) ** 2.2],
+    ids=["exp", "gamma"],
+)
+def test_another_calibration_origin_and_projection(study, tmp_path, linear):
+    recipe, scores = Recipe.of(Settings()), []
+    cards = grid.carrington_header(360) | {
+        "CTYPE1": "CRLN-CEA",
+        "CTYPE2": "CRLT-CEA",
+        "CDELT2": 1 / np.pi,
+        "CRVAL1": 57.3,
+    }
+    target = regrid.Geometry.regular((360, 720), 57.3 - 180, sine=True)
+    for example in study.test:
+        values = regrid.conservative(
+            linear(example.euv), regrid.Geometry.regular((180, 360)), target
+        )
+        ds = chdask.read(write_fits(tmp_path / "e.fits", values, **cards), "euv")
+        masks = (
+            pipeline.segmented(example, recipe),
+            chdask.segment(ds.assign(br=(("lat", "lon"), example.br))),
+        )
+        scores.append(
+            [
+                mask_scores(np.asarray(each["hole_mask"]) == 1, example.holes)["d_pixel"]
+                for each in masks
+            ]
+        )
+    before, after = np.median(scores, axis=0)
+    print(f"figure: d by pixel changes by {after - before:+.4f} for linear maps in sine latitude")
+    assert after - before <= 0.01
+
+
+def test_the_large_holes_keep_their_identity_through_a_rotation(store):
+    holes = chdask.open_catalogue(store)
+    for start, end, lat, lon in (("2010-07", "2010-09", 35, 200), ("2011-01", "2011-03", 25, 205)):
+        near = holes[
+            holes["time"].between(start, end) & (holes["polarity"] < 0) & (holes["area"] > 1e11)
+        ]
+        near = near[
+            (near["lat_min"] < lat)
+            & (near["lat_max"] > lat)
+            & ((lon - near["lon_start"]) % 360 < near["lon_extent"] + 30)
+        ]
+        largest = near.loc[near.groupby("time")["area"].idxmax()]
+        assert len(largest) >= 18
+        assert largest["track"].nunique() == 1
+
+
+def test_the_consensus_stands_in_for_segmentation(data, study, tmp_path):
+    day = [
+        next(data.glob(f"study/Data/{name}/*20100714*")) for name in ("synoptic", "photomap", "R8")
+    ]
+    chdask.run(day[:2], tmp_path / "s", holes=day[2])
+    mask = chdask.open(tmp_path / "s")["hole_mask"].values[0]
+    assert mask_scores(mask == 1, study.examples[1].holes)["iou"] > 0.93
+    np.testing.assert_array_equal(mask, chdask.read(day[2])["hole_mask"])
