@@ -46,7 +46,7 @@ class Settings(_Section):
     resolution: float = 1.0
     pair_within: Duration = "12h"
     pfss: tuple[Annotated[float, Field(ge=1.1, le=10)], ...] = ()
-    threshold: Annotated[float, Field(gt=0, lt=1)] = 0.21
+    threshold: Annotated[float, Field(gt=0, lt=1)] = 0.19
     """The compact method's probability at a hole's edge, on the equator."""
     level_set_steps: Annotated[int, Field(ge=0, le=1000)] = 4
     """The compact method's number of level-set steps."""
