@@ -8,7 +8,7 @@ from benchmarks.measure import Bench, seconds, show
 from chdask import weights
 from chdask.archive import tasks
 from chdask.archive.inventory import Entry
-from chdask.recipe import STAGES, Recipe
+from chdask.recipe import COMPACT_NETWORKS, STAGES, Recipe
 from chdask.settings import Settings
 from tests import oracles
 
@@ -115,12 +115,12 @@ def networks(bench: Bench) -> None:
     from chdask.segmentation import inference, paper_networks
 
     device = inference.choose_device("auto")
+    parts = [weights.find(name) for name in COMPACT_NETWORKS]
     count = 16 if device == "cuda" else 1
     maps = np.zeros((count, 7, 180, 360), np.float32)
     show(
         f"compact on {device}",
-        count
-        / seconds(lambda: inference.hole_probability(weights.find("compact"), maps, device))[0],
+        count / seconds(lambda: inference.hole_probability(parts, maps, device))[0],
         "maps/s",
     )
     for name in ("segnet", "unet", "fcn"):

@@ -80,7 +80,7 @@ def driver(bench: Bench) -> None:
 
 
 def scale(bench: Bench) -> None:
-    """A large archive against a tenth of it, once each, and then what is done with the large one."""
+    """A large archive against a tenth of it, once each; then the uses of the large one."""
     found = {}
     for dates in (bench.dates // 10, bench.dates):
         wall, cpu, *memory = watched(

@@ -39,9 +39,10 @@ STAGES = {
     ),
     "check": Stage(1, ("refine", "model", "pfss"), ("hole_mask", "euv", "br", "model_br")),
 }
+COMPACT_NETWORKS = ("compact", "compact_twin")
 _SELECTORS = ("selector_henney_harvey", "selector_fcn", "selector_segnet")
 _PARTS: dict[str, dict[str, tuple[str, ...]]] = {
-    "compact": {"segment": ("compact",), "match": ("gate",), "classify": ("classifier",)},
+    "compact": {"segment": COMPACT_NETWORKS, "match": ("gate",), "classify": ("classifier",)},
     "henney-harvey": {"match": ("gate",), "classify": ("classifier",)},
     "paper": {
         "segment": ("fcn", "segnet", *_SELECTORS),

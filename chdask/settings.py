@@ -54,7 +54,11 @@ class Settings(_Section):
     @field_validator("weights", mode="before")
     @classmethod
     def _absolute(cls, value: Any) -> Path | None:
-        return None if value in (None, "shipped") else Path(str(value)).expanduser().absolute()
+        return (
+            None
+            if value is None or str(value) == "shipped"
+            else Path(str(value)).expanduser().absolute()
+        )
 
     @field_validator("resolution")
     @classmethod

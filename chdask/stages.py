@@ -16,7 +16,7 @@ from chdask.classification import features
 from chdask.classification.classifier import load_classifier, ranks
 from chdask.matching import match_ensemble, prepare
 from chdask.matching.gate import load_gate
-from chdask.recipe import Recipe
+from chdask.recipe import COMPACT_NETWORKS, Recipe
 from chdask.segmentation import inputs, paper
 from chdask.segmentation import refine as refinement
 from chdask.sphere import grid, regrid
@@ -49,7 +49,8 @@ def _detect(dates: Sequence[Date], recipe: Recipe) -> list[np.ndarray]:
         from chdask.segmentation import inference
 
         maps = [inputs.channels(*_at_one_degree(date, "euv", "br")) for date in dates]
-        return list(inference.hole_probability(recipe.parts["compact"], maps, recipe.device))
+        networks = [recipe.parts[name] for name in COMPACT_NETWORKS]
+        return list(inference.hole_probability(networks, maps, recipe.device))
     scenes = [paper.Scene(date["euv"], date["br"]) for date in dates]
     if recipe.settings.method == "henney-harvey":
         return [scene.source("henney_harvey", recipe.parts, recipe.device) for scene in scenes]
@@ -161,7 +162,7 @@ def catalogue(date: Date, recipe: Recipe) -> Results:
         ).astype(np.int16),
         "hole_table": table,
         "hole_count": len(rows),
-        "hole_area": columns["area"].sum(),
+        "hole_area": grid.area(np.nan_to_num(probability)) * properties.KM2_PER_STERADIAN,
         "open_flux": np.abs(columns["signed_flux"]).sum(),
         "model_area": [area for area, _ in modelled],
         "model_open_flux": [flux for _, flux in modelled],

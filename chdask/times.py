@@ -63,16 +63,48 @@ def parse_time(text: str) -> datetime:
     return _parse(text)[0]
 
 
-def parse_span(text: str) -> Span:
-    """The half-open span that a day, a time or a rotation such as CR2099 names."""
-    if found := _ROTATION.fullmatch(text.strip()):
-        if text.strip().isdigit():
-            raise UsageError(f"{text!r} could be a year. Write CR{text}, or a date: {text}-01-01.")
-        return rotation_span(int(found[1]))
+def _year_last(text: str, day_first: bool) -> Span | None:
+    """A date such as 13.07.2010 or July 13, 2010, read in one order of day and month."""
+    from dateutil import parser
+
+    try:  # with two defaults, a date that leaves something out gives two answers
+        day, check = (
+            parser.parse(text, dayfirst=day_first, ignoretz=True, default=datetime(n, n, n))
+            for n in (1, 2)
+        )
+    except (ValueError, OverflowError):
+        return None
+    numbers = re.match(r"(\d+)\D(\d\d?)\D\d", text)
+    if (
+        day != check
+        or day.year not in YEARS
+        or (numbers and int(numbers[2 - day_first]) != day.day)
+    ):
+        return None
+    day = day.replace(second=0, microsecond=0)
+    return day, day + (timedelta(minutes=1) if day.hour or day.minute else timedelta(days=1))
+
+
+def readings(text: str) -> tuple[Span | None, Span | None]:
+    """The half-open span of a typed day, time or rotation: read day first, and month first."""
+    text = text.strip()
+    if (found := _ROTATION.fullmatch(text)) and not text.isdigit():
+        return rotation_span(int(found[1])), rotation_span(int(found[1]))
+    if not _TIME.fullmatch(text):
+        return _year_last(text, day_first=True), _year_last(text, day_first=False)
     time, unit = _parse(text)
     if unit < timedelta(minutes=1):  # a date's key is its time to the minute
         time, unit = time.replace(second=0), timedelta(minutes=1)
-    return time, time + unit
+    return (time, time + unit), (time, time + unit)
+
+
+def parse_span(text: str) -> Span:
+    """The span that `text` names, if it can be read in just one way."""
+    spans = {span for span in readings(text) if span}
+    if len(spans) != 1 or not re.search(r"\d{4}", text):
+        cause = "could be read in more than one way" if spans else "is not a date"
+        raise UsageError(f"{text!r} {cause}. Write 2010-07-13, 2010-07-13T20:00 or CR2099.")
+    return spans.pop()
 
 
 def selection(
@@ -97,7 +129,7 @@ def parse_moment(text: str) -> tuple[datetime, Span | None]:
     if _ROTATION.fullmatch(text.strip()):
         span = parse_span(text)
         return middle(span), span
-    return parse_time(text), None
+    return parse_time(text) if _TIME.fullmatch(text.strip()) else parse_span(text)[0], None
 
 
 def middle(span: Span) -> datetime:

@@ -183,7 +183,7 @@ _ALL = [
         ("hole_table", "float32", "", "the catalogue; see chdask.open_catalogue")),
     *_group("catalogue", DATE,
         ("hole_count", "float32", "1", "number of holes"),
-        ("hole_area", "float32", "km2", "area of all holes, weighted by probability"),
+        ("hole_area", "float32", "km2", "expected hole area: the integral of the probability"),
         ("open_flux", "float32", "Mx", "sum over holes of the magnitude of their net flux")),
     *_group("catalogue", SCORE,
         ("model_area", "float32", "km2", "the model's open area, on observed cells"),

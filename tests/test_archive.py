@@ -57,7 +57,7 @@ def test_a_second_run_opens_no_file_and_changes_nothing(done, inputs, monkeypatc
     assert computed(chdask.run(inputs, done)) == {}
     assert [path.name for path, content in snapshot(done).items() if before[path] != content] in (
         [],
-        ["holder"],
+        ["chdask.holder"],
     )
 
 

@@ -19,7 +19,8 @@ def test_help_imports_nothing_heavy():
 
 
 def test_a_run_with_nothing_to_do_imports_no_stage(reference):
-    code = f"import sys, chdask; chdask.run(store='{reference}'); print({{'torch', 'numba', 'distributed'}} & set(sys.modules))"
+    code = f"import sys, chdask; chdask.run(store='{reference}'); "
+    code += "print({'torch', 'numba', 'distributed'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
 
 

@@ -92,8 +92,8 @@ def test_a_worker_that_cannot_see_the_inputs_rejects_nothing(processes, inputs, 
 
 def test_tls_through_dasks_own_settings(processes, files, store, reference, tmp_path):
     key, certificate = tmp_path / "key.pem", tmp_path / "cert.pem"
-    request = f"openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=chdask -keyout {key} -out {certificate}"
-    subprocess.run(request.split(), check=True, capture_output=True)
+    request = ["openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-subj", "/CN=chdask"]
+    subprocess.run([*request, "-keyout", key, "-out", certificate], check=True, capture_output=True)
     settings = (ROOT / "deploy/dask/tls.yaml").read_text().replace("/etc/chdask/tls", str(tmp_path))
     (tmp_path / "tls.yaml").write_text(settings.replace("ca.pem", "cert.pem"))
     env = {"DASK_CONFIG": str(tmp_path / "tls.yaml")}

@@ -126,3 +126,21 @@ def test_a_script_without_a_main_guard_runs_once(files, store, reference, tmp_pa
     )
     assert (result.returncode, result.stdout) == (0, "top\n")
     assert_same(store, reference)
+
+
+def test_workers_that_compile_at_once_share_a_cold_cache(files, store, reference, tmp_path):
+    result = finish(
+        start(
+            "run",
+            files,
+            "--store",
+            store,
+            "--workers",
+            2,
+            env=os.environ | {"TMPDIR": str(tmp_path)},
+        ),
+        400,
+    )
+    assert result.code == 0, result.err
+    assert list(tmp_path.glob("chdask-numba-*/*/*.nbi"))
+    assert_same(store, reference)

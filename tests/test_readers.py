@@ -278,6 +278,7 @@ def test_invalid_models_are_refused(inputs, plane, value, message):
     ("mask", "message"),
     [
         (cap(0, 0, 9) * 1.0 - cap(0, 90, 9), "-1 in a mask"),
+        (TRUTH, "no hole mask"),
         (np.indices((180, 360)).prod(axis=0) % 2 * 1.0, "speckle"),
     ],
 )

@@ -48,7 +48,7 @@ def test_the_study_gives_600_probabilities_and_no_flag(store):
 
 
 def test_the_shipped_weights_saw_only_training_dates(study):
-    for name in ("compact", "gate", "paper_gate"):
+    for name in ("compact", "compact_twin", "gate", "paper_gate"):
         assert weights.find(name).about()["dates"] == [example.date for example in study.train]
 
 
@@ -60,7 +60,7 @@ def test_segmentation_bars(evaluation):
     assert default["d_area"] <= 0.068
     assert default["iou"] >= 0.78
     assert default["area_ratio"] <= 1.2
-    assert default["catalogue_area_ratio"] == pytest.approx(1, abs=0.05)
+    assert default["hole_area_ratio"] == pytest.approx(1, abs=0.05)
     assert default["d_pixel"] <= rows["default_without_level_set"]["d_pixel"] + 0.001
 
 

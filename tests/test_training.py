@@ -80,8 +80,8 @@ def own(tmp_path_factory):
 
 def test_training_and_evaluating_on_a_users_labels(own, tmp_path, files, store):
     labels = ["--store", own / "store", "--verdicts", own / "verdicts.csv"]
-    trained = cli("train", *labels, "--out", tmp_path / "a", "--effort", 0.02, "--json").json
-    assert trained.keys() == {"compact", "classifier"}
+    trained = cli("train", *labels, "--out", tmp_path / "a", "--effort", 0.012, "--json").json
+    assert trained.keys() == {"compact", "compact_twin", "classifier"}
     assert trained["compact"]["dates"] == ["2020-03-01", "2020-03-04", "2020-03-07"]
     found = cli(
         "evaluate", *labels, "--weights", tmp_path / "a", "--out", tmp_path / "e", "--json"

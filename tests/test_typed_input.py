@@ -37,6 +37,9 @@ def test_days_zones_and_rotations():
         == times.parse_span(" 2010-7-13")
         == (datetime(2010, 7, 13), datetime(2010, 7, 14))
     )
+    assert {
+        times.parse_span(text) for text in ("13.07.2010", "7/13/2010", "13 Jul 2010", "20100713")
+    } == {times.parse_span("2010-07-13")}
     assert times.parse_time("2010-07-13T01:00-02:30") == datetime(2010, 7, 13, 3, 30)
     assert [f"{each:%Y-%m-%d}" for each in times.parse_span("cr 2099")] == [
         "2010-07-13",
@@ -44,14 +47,15 @@ def test_days_zones_and_rotations():
     ]
 
 
-@pytest.mark.parametrize("text", ["01/02/2010", "2010", "2010-13-01", "yesterday", ""])
+@pytest.mark.parametrize("text", ["01/02/2010", "2010", "13/07/10", "2010-13-01", "yesterday", ""])
 def test_doubtful_dates_are_refused(text):
     with pytest.raises(UsageError, match="Write"):
         times.parse_span(text)
 
 
 def test_a_configuration_as_windows_saves_it(tmp_path):
-    text = 'Method = "Henney-Harvey"\r\npair-within = "2 days"\r\nstart = 20100713\r\nend = 2010-08-01\r\npfss = "2.5, 2"\r\n'
+    text = 'Method = "Henney-Harvey"\r\npair-within = "2 days"\r\n'
+    text += 'start = 20100713\r\nend = 2010-08-01\r\npfss = "2.5, 2"\r\n'
     (tmp_path / "c.toml").write_text(text + "[Cluster]\r\nworkers = 2\r\n", encoding="utf-8-sig")
     config = configure(tmp_path / "c.toml", scheduler="tcp://127.0.0.1:1")
     assert (config.method, config.pfss, config.start, config.end) == (
@@ -86,9 +90,11 @@ def test_a_wrong_configuration_is_named(tmp_path, text, message):
     "text",
     [
         "date,model1,model2\n20100713,1,0\n20100802,,1\n",
-        "\ufeffMy verdicts, 2010\r\n\r\n DATE ;Model 1;Model 2;Notes\r\n13.07.2010;Good;BAD;hard\r\n;;;\r\n02.08.2010;n/a;1,0;\r\n",
+        "\ufeffMy verdicts, 2010\r\n\r\n DATE ;Model 1;Model 2;Notes\r\n"
+        "13.07.2010;Good;BAD;hard\r\n;;;\r\n02.08.2010;n/a;1,0;\r\n",
         "sep=,\nmodel,date,good\nA-R001,7/13/2010,TRUE\n2,7/13/2010,FALSE\nr002,8/2/2010,yes\n",
-        'Date\tRealisation\tVerdict\n"July 13, 2010"\t1\t1\n13-Jul-10\t2\t0\n2010-08-02 20:00\t2\t1\n',
+        'Date\tRealisation\tVerdict\n"July 13, 2010"\t1\t1\n'
+        "13-Jul-10\t2\t0\n2010-08-02 20:00\t2\t1\n",
     ],
 )
 def test_verdict_tables_of_any_usual_form_agree(tmp_path, text):

@@ -1,6 +1,7 @@
 """Where tasks run: in this process, on a local Dask cluster, at a scheduler, or under SLURM."""
 
 import contextlib
+import functools
 import importlib
 import logging
 import os
@@ -12,6 +13,8 @@ import time
 import types
 from collections.abc import Iterable, Iterator
 from typing import Any, TypeVar
+
+import threadpoolctl
 
 from chdask import times
 from chdask.errors import ChdaskError, require_extra
@@ -28,13 +31,26 @@ class WorkerDiedError(ChdaskError):
     """A task took down every worker that tried it."""
 
 
+def _task(name: str) -> Any:
+    """A function of `tasks`. Going by name keeps its heavy imports out of the driver."""
+    return getattr(importlib.import_module("chdask.archive.tasks"), name)
+
+
+@functools.cache
+def _use_one_thread() -> None:
+    """Dask runs a task on each core already. numba's kernels and HiGHS never take more."""
+    os.environ["OMP_NUM_THREADS"] = os.environ["MKL_NUM_THREADS"] = "1"  # torch loads later
+    threadpoolctl.threadpool_limits(1)
+
+
 def run_task(version: str, name: str, *arguments: Any) -> Any:
-    """Call a function of `tasks`. Going by name keeps its heavy imports out of the driver."""
+    """What a Dask worker calls."""
     if version != __version__:
         raise ChdaskError(
             f"A worker runs chdask {__version__} and the driver {version}. {_SAME_VERSION}"
         )
-    return getattr(importlib.import_module("chdask.archive.tasks"), name)(*arguments)
+    _use_one_thread()
+    return _task(name)(*arguments)
 
 
 class Here:
@@ -45,7 +61,7 @@ class Here:
 
     def submit(self, name: str, *arguments: Any, gpu: bool = False) -> Any:
         """Run a task, and give its result."""
-        return run_task(__version__, name, *arguments)
+        return _task(name)(*arguments)
 
     def drain(self, submitted: Iterable[tuple[Tag, Any]]) -> Iterator[tuple[Tag, Any]]:
         """Give each tag with its task's result."""

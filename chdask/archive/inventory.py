@@ -42,7 +42,7 @@ Inventory = dict[str, Entry]
 
 
 def stamp_of(path: str) -> str | None:
-    """What changes whenever a file does, or None if there is no such file."""
+    """Size, time of modification and time of change; None if there is no such file."""
     try:
         status = os.stat(path)  # noqa: PTH116
     except OSError:
@@ -58,7 +58,7 @@ def load(root: Path) -> Inventory:
         for line in lines:
             path, stamp, kind, time, source, *rest = json.loads(line)
             entry = Entry(stamp, kind, time, source and shared(Input(path, *source)), *rest)
-            entries[path] = entry._replace(stamp="") if upgraded and entry.reason else entry
+            entries[path] = entry._replace(reason=None) if upgraded and entry.reason else entry
     return entries
 
 
@@ -115,8 +115,10 @@ def refresh(known: Inventory, found: Mapping[str, str | None], time: str | None)
             continue
         entry = known.get(path) or Entry(stamp)
         kind = found.get(path) or entry.kind
-        if entry.stamp != stamp or entry.kind != kind:
-            entry = Entry(stamp, kind, entry.time if entry.stamp == stamp else None)
+        if entry.stamp.split()[:2] != stamp.split()[:2]:
+            entry = Entry(stamp, kind)
+        elif entry.stamp != stamp or entry.kind != kind:  # perhaps only its mode or owner changed
+            entry = Entry(stamp, kind, entry.time, superseded=entry.superseded)
         # A time is for files that have none of their own, so sound files need no second look.
         if time and path in found and entry.time != time and (entry.time or not entry.source):
             entry = Entry(stamp, kind, time)

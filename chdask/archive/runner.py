@@ -21,6 +21,7 @@ from chdask.settings import Config, Settings, validated
 
 FEW_MAPS = 250
 """Up to about this many maps' worth of work is done sooner than a cluster starts."""
+MAX_MEMBERS = 2000
 Rows = list[dict[str, Any]]
 
 
@@ -182,6 +183,11 @@ class Run:
         new = [
             member for name, member in sorted(plan.members.items()) if name not in self.store.places
         ]
+        if len(state.members) + len(new) > MAX_MEMBERS:
+            raise ChdaskError(
+                f"The store would have more than {MAX_MEMBERS} members, such as {new[-1][0]!r}. "
+                "Name one model's files alike, but for their date or rotation."
+            )
         grown = replace(
             state,
             dates=max([state.dates, *(job.slot + 1 for job in jobs)]),

@@ -22,7 +22,7 @@ from chdask.version import __version__
 
 STATE = f"{LEDGER}/state.json"
 _LOCK = f"{LEDGER}/chdask.lock"
-_HOLDER = f"{LEDGER}/holder"
+_HOLDER = f"{LEDGER}/chdask.holder"
 
 
 @dataclass
@@ -50,7 +50,7 @@ def check_folder(root: Path) -> bool:
     if not names:
         return False
     unborn = names == {LEDGER} and (root / LEDGER).is_dir() and not any((root / LEDGER).iterdir())
-    if not (unborn or (root / STATE).exists() or (root / _LOCK).exists()):
+    if not (unborn or any((root / name).exists() for name in (STATE, _LOCK, _HOLDER))):
         raise UsageError(
             f"{root} is not a chdask store, and was left as it is. Give the path of a store or, "
             "to make one, of a new or empty folder."
@@ -74,7 +74,9 @@ def require_store(root: Path) -> None:
 @contextlib.contextmanager
 def locked(root: Path) -> Iterator[None]:
     """Be the store's one writer. The operating system frees the lock when the process dies."""
-    lock = filelock.FileLock(root / _LOCK, blocking=False)
+    lock = filelock.FileLock(
+        root / _LOCK, blocking=False, fallback_to_soft=False, preserve_lock_file=True
+    )
     try:
         lock.acquire()
     except filelock.Timeout:

@@ -34,7 +34,8 @@ def run(
     holes: Annotated[list[Path] | None, _declared("Masks to use in place of segmentation")] = None,
     time: common.Time = None,
     method: Annotated[
-        str | None, Option(metavar="compact|paper|henney-harvey", help="[default: compact]")
+        str | None,
+        Option(metavar="compact|paper|henney-harvey", help="The method. [default: compact]"),
     ] = None,
     weights: common.Weights = None,
     pfss: Annotated[

@@ -32,9 +32,8 @@ def _segmentation(rows: Results) -> None:
             for row in rows.values()
         ],
     )
-    print(
-        f"The catalogue's hole area over the labels': {rows['default']['catalogue_area_ratio']:.3f}"
-    )
+    ratios = rows["default"]["hole_area_ratio"], rows["default"]["catalogue_area_ratio"]
+    print("Over the labels' area: hole_area {:.3f}, the catalogue's sum {:.3f}".format(*ratios))
     print("\nd by pixel on each date")
     names = [
         name

@@ -83,7 +83,10 @@ def train(
     store: Store = None,
     verdicts: Verdicts = None,
     hold_out: HoldOut = 0.3,
-    method: Annotated[str, Option(metavar="compact|paper")] = "compact",
+    method: Annotated[
+        str,
+        Option(metavar="compact|paper", help="The method. [default: compact]", show_default=False),
+    ] = "compact",
     baselines: Annotated[
         bool, Option(help="With --method paper, also the networks that only Table III needs.")
     ] = True,
@@ -92,7 +95,7 @@ def train(
         Option(metavar="FILE", exists=True, help="VGG-16 as safetensors, in place of a download."),
     ] = None,
     effort: Effort = 1.0,
-    seed: Annotated[int, Option(min=0)] = 0,
+    seed: Annotated[int, Option(min=0, metavar="N", help="For the networks' random numbers.")] = 0,
     device: common.Device = None,
     as_json: common.Json = False,
 ) -> None:

@@ -94,6 +94,9 @@ def _holes(data: np.ndarray, source: Source) -> np.ndarray:
             "0 for none and NaN where unobserved."
         )
     holes = np.where(data >= 0, data >= 0.5, np.float32("nan"))
-    if np.nanmean(holes) > 0.9:
-        raise InputError("over 90% of it is above 0.5, so it is no hole mask. Check its kind.")
+    if np.nanmean(holes) > 0.7 or (data[data > 1] % 1).any():
+        raise InputError(
+            "it is no hole mask: over 70% of it is above 0.5, or its values are neither labels "
+            "nor probabilities. Check its kind."
+        )
     return holes

@@ -51,10 +51,12 @@ def _complete(source: Source, path: Path, kind: str | None, time: str | None) ->
             moment = times.middle(span)
         elif rotation or time:
             moment, span = times.parse_moment(f"CR{rotation}" if rotation else str(time))
+    if moment and moment.year not in times.YEARS:
+        raise InputError(f"its time, {moment}, cannot be right. Correct the header.")
     member = source.member
     if kind == "model" and member is None:
         name = re.sub(r"\d{4}-?\d\d-?\d\d([t_]?\d{4,6})?", "", plain_name(path))
-        name = times.without_rotation(name).strip("_-. ")
+        name = times.without_rotation(name).strip("_-. ").encode(errors="replace").decode()
         member = Member(f"{source.product}-{name}".strip("-"), source.product)
     return checks.checked(replace(source, kind=kind, time=moment, span=span, member=member))
 

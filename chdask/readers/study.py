@@ -24,12 +24,15 @@ def _geometry(shape: tuple[int, ...], frame: Image) -> Geometry:
 
 
 def read_daily_map(image: Image) -> Source:
-    """The two products share a header: EUV is 8-bit and the field is floating point."""
-    kind = "euv" if image.number("BITPIX", 0) == 8 else None
-    if kind is None and (image.load() < 0).any() and "synoptic" not in plain_name(image.path):
-        kind = "magnetogram" if image.number("BITPIX", 0) < 0 else None
+    """The two products share a header. EUV is 8-bit, or named so; the field is floating point."""
+    data, name = image.load(), plain_name(image.path)
+    kind: str | None = "magnetogram"
+    if image.number("BITPIX", 0) == 8 or name.startswith("synoptic"):
+        kind = "euv"
+    elif (data > 0).any() and not (data < 0).any() and not name.startswith("photomap"):
+        kind = None
     geometry = _geometry(image.shape, image)
-    return Source("study", kind, image.load(), geometry, image.time("OBSTIME"))
+    return Source("study", kind, data, geometry, image.time("OBSTIME"))
 
 
 def is_consensus(image: Image) -> bool:

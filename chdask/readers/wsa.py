@@ -40,6 +40,8 @@ def read(image: Image) -> Source:
     if abs(image.shape[2] * step - 360) > 0.1 or abs(image.shape[1] * step - 180) > 0.1:
         raise InputError(f"it is a partial map: {image.shape[1:]} cells of GRID = {step} degrees.")
     realisation, height = int(image.number("REALIZ", 0)), image.number("RADSS", 0)
+    if not 0 <= realisation < 10**6:
+        raise InputError(f"REALIZ is {realisation}. Number the realisations from 1.")
     version = slug(image.text("PROVERS")).replace("_v", "") or "wsa"
     source = slug(image.text("OBSER")) or "unknown"
     name = f"{version}-{source}-{step:g}deg-ss{height:.2f}-r{realisation:03}"
@@ -50,6 +52,6 @@ def read(image: Image) -> Source:
         np.clip(data[opened], 0, 1),
         Geometry.regular(image.shape, image.number("CARRLONG")),
         image.time("OBSTIME"),
-        member=Member(name, "wsa", realisation, round(height, 4)),
+        member=Member(name, "wsa", realisation, round(height, 2)),
         model_field=data[field],
     )

@@ -84,10 +84,12 @@ def _date_pages(ds: xr.Dataset, links: Sequence[dict[str, Any]], folder: Path) -
 def _overview_plots(ds: xr.Dataset, out: Path) -> None:
     from matplotlib.figure import Figure
 
-    from chdask import plot
+    from chdask.report import plots
 
-    plots = {"hole_area": plot.hole_area} | ({"p_good": plot.heat_map} if ds.sizes["model"] else {})
-    for name, draw in plots.items():
+    drawn = {"hole_area": plots.hole_area} | (
+        {"p_good": plots.heat_map} if ds.sizes["model"] else {}
+    )
+    for name, draw in drawn.items():
         figure = Figure((9, 3.8), layout="constrained")
         draw(ds, ax=figure.subplots())
         figure.savefig(out / f"{name}.png", dpi=130)

@@ -29,7 +29,9 @@ def _network(part: weights.Part, device: str) -> nn.Module:
     name = part.path.stem
     with torch.device("meta"):  # no time or random numbers are spent on weights to be replaced
         compact = name.startswith("compact")
-        network = CompactNet(magnetic=name == "compact") if compact else paper_networks.build(name)
+        network = (
+            CompactNet(magnetic=name != "compact_euv") if compact else paper_networks.build(name)
+        )
     state = {key: torch.from_numpy(value) for key, value in part.arrays().items()}
     try:
         network.load_state_dict(state, assign=True)
@@ -69,8 +71,11 @@ def logits(part: weights.Part, maps: Sequence[np.ndarray], device: str = "auto")
         return torch.cat([network(each) for each in single])
 
 
-def hole_probability(part: weights.Part, maps: Sequence[np.ndarray], device: str) -> np.ndarray:
-    """The compact network's mean answer for each input and for the same turned by 180 degrees."""
-    turned = [each[:, ::-1, ::-1] for each in maps]
-    upright, back = logits(part, [*maps, *turned], device)[:, 0].sigmoid().chunk(2)
-    return ((upright + back.flip(1, 2)) / 2).numpy()
+def hole_probability(
+    parts: Sequence[weights.Part], maps: Sequence[np.ndarray], device: str
+) -> np.ndarray:
+    """The compact networks' mean answer for each input and for the same turned by 180 degrees."""
+    views = [*maps, *(each[:, ::-1, ::-1] for each in maps)]
+    answers = [logits(part, views, device)[:, 0].sigmoid() for part in dict.fromkeys(parts)]
+    upright, turned = torch.stack(answers).mean(dim=0).chunk(2)
+    return ((upright + turned.flip(1, 2)) / 2).numpy()

@@ -22,7 +22,7 @@ _LOG = logging.getLogger("chdask")
 def evaluate(
     labelled: Labelled, folder: Path | None, options: Options, ablations: Path | None = None
 ) -> dict[str, Any]:
-    """Score whatever the labels allow. With `ablations`, first train three more networks there."""
+    """Score whatever the labels allow. With `ablations`, first train single networks there."""
     recipe = Recipe.of(Settings(weights=folder), options.device)
     results: dict[str, Any] = {"labels": labelled.credit, "skipped": []}
     trained_on = set(recipe.parts["compact"].about()["dates"])
@@ -75,13 +75,19 @@ def _classification(labelled: Labelled, recipe: Recipe) -> dict[str, Any]:
 
 
 def _ablations(labelled: Labelled, recipe: Recipe, out: Path, options: Options) -> dict[str, Any]:
-    """The default without the magnetic input, and trained without the rotation it is tested on."""
+    """One network: as it is, without the magnetic input, and without the rotation tested on."""
     days = np.array([example.date for example in labelled.examples], "M8[D]").astype(int)
     rotation = {
         e.date: n for e, n in zip(labelled.examples, protocols.rotation_numbers(days), strict=True)
     }
     plans = {
-        "default_without_field": ("no magnetic input", "compact_euv", labelled.train, labelled.test)
+        "one_network": ("as it is", "compact", labelled.train, labelled.test),
+        "default_without_field": (
+            "no magnetic input",
+            "compact_euv",
+            labelled.train,
+            labelled.test,
+        ),
     }
     for number in sorted({rotation[example.date] for example in labelled.test}):
         train = [example for example in labelled.train if rotation[example.date] != number]
@@ -96,5 +102,5 @@ def _ablations(labelled: Labelled, recipe: Recipe, out: Path, options: Options) 
     rows = {}
     for key, (title, name, train, test) in plans.items():
         part = train_network(name, train, out / key, labelled.credit, **asdict(options))
-        rows[key] = segmentation_table.with_network(f"chdask default, {title}", part, test, recipe)
+        rows[key] = segmentation_table.with_network(f"One network, {title}", part, test, recipe)
     return rows

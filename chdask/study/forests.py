@@ -41,7 +41,8 @@ def held_out(day: np.ndarray, groups: np.ndarray) -> Iterator[tuple[np.ndarray, 
 class MonotoneForest(BaseEstimator):
     """A forest on recall and precision whose vote never falls when either rises.
 
-    Fifty dependent dates support few features and large leaves. The classes are weighted equally,
+    Fifty dependent dates support few features and large leaves. The maps of a date are nearly one
+    observation, so each tree draws fewer maps than there are dates. The classes weigh the same,
     because the share of good maps in one rotation says little about the next.
     """
 
@@ -57,9 +58,9 @@ class MonotoneForest(BaseEstimator):
         )
         self.forest_ = RandomForestClassifier(
             self.trees,
-            min_weight_fraction_leaf=0.1,
+            min_weight_fraction_leaf=0.2,
             max_features=1,
-            max_samples=max(len(good) * 3 // 10, min(len(good), 10)),
+            max_samples=max(len(good) // 20, min(len(good), 10)),
             class_weight="balanced",
             monotonic_cst=[1] * len(self.features) if good.any() and not good.all() else None,
             random_state=0,

@@ -68,9 +68,11 @@ def train_network(
 ) -> weights.Part:
     """Train the network `name` into `out`, unless the same recipe has already been run there.
 
-    `name` is an architecture, with `_magnetic` for a paper network that also sees the field, or
-    `_euv` for a compact one that does not. `effort` scales the number of steps.
+    `name` is an architecture, with `_magnetic` for a paper network that also sees the field,
+    `_euv` for a compact one that does not, or `_twin` for one from the next seed. `effort` scales
+    the number of steps.
     """
+    seed += name.endswith("_twin")
     schedule = SCHEDULES[name.partition("_")[0]]
     schedule = replace(schedule, steps=max(1, round(schedule.steps * effort)))
     content = hashlib.sha256(repr((schedule, seed)).encode())

@@ -9,7 +9,7 @@ import numpy as np
 
 from chdask import progress, stages, weights
 from chdask.catalogue.properties import KM2_PER_STERADIAN
-from chdask.recipe import Recipe
+from chdask.recipe import COMPACT_NETWORKS, Recipe
 from chdask.segmentation import paper
 from chdask.sphere import grid
 from chdask.study import paper_method, pipeline, published
@@ -30,9 +30,12 @@ def _default_scores(example: Example, recipe: Recipe) -> Iterator[tuple[str, dic
         "model_open": np.empty((0, 1, 1), np.int8),
         "model_br": np.empty((0, 1, 1), np.int16),
     }
-    area = stages.compute("catalogue", [date | no_models], recipe)[0]["hole_area"]
-    true = grid.area(example.holes > 0) * KM2_PER_STERADIAN
-    weighted = {"catalogue_area_ratio": float(area / true) if true else np.nan}
+    found = stages.compute("catalogue", [date | no_models], recipe)[0]
+    true = grid.area(example.holes > 0) * KM2_PER_STERADIAN or np.nan
+    weighted = {
+        "hole_area_ratio": float(found["hole_area"] / true),
+        "catalogue_area_ratio": float(np.nansum(found["hole_table"][:, 0]) / true),
+    }
     yield "default", mask_scores(date["hole_mask"] == 1, example.holes) | weighted
     plain = replace(recipe, settings=recipe.settings.model_copy(update={"level_set_steps": 0}))
     mask = pipeline.segmented(example, plain, date["hole_probability"])["hole_mask"] == 1
@@ -93,8 +96,8 @@ def table_iii(examples: Sequence[Example], recipe: Recipe) -> dict[str, dict[str
 def with_network(
     title: str, part: weights.Part, examples: Sequence[Example], recipe: Recipe
 ) -> dict[str, Any]:
-    """A row for the default method with another compact network."""
-    other = replace(recipe, parts={**recipe.parts, "compact": part})
+    """A row for the default method with one other compact network."""
+    other = replace(recipe, parts={**recipe.parts, **dict.fromkeys(COMPACT_NETWORKS, part)})
     masks = (pipeline.segmented(each, other)["hole_mask"] == 1 for each in examples)
     return summarise(
         title, examples, [mask_scores(m, e.holes) for m, e in zip(masks, examples, strict=True)]

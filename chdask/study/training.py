@@ -7,7 +7,7 @@ from typing import Any
 from chdask import weights
 from chdask.classification.classifier import Classifier
 from chdask.errors import InputError, UsageError
-from chdask.recipe import Recipe
+from chdask.recipe import COMPACT_NETWORKS, Recipe
 from chdask.segmentation import paper
 from chdask.settings import Settings
 from chdask.study import experts, forests, paper_method, pipeline, protocols
@@ -42,7 +42,9 @@ def train(
         raise InputError("The paper's method needs both masks and verdicts. Give both.")
     parts: dict[str, weights.Part] = {}
     if labelled.train:
-        names = ["compact"] if method == "compact" else ["segnet", "fcn", *(BASELINES * baselines)]
+        names = (
+            COMPACT_NETWORKS if method == "compact" else ["segnet", "fcn", *(BASELINES * baselines)]
+        )
         parts |= {
             n: train_network(n, labelled.train, out, labelled.credit, **asdict(options))
             for n in names

@@ -8,7 +8,6 @@ from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from dateutil import parser
 from python_calamine import CalamineError, CalamineWorkbook
 
 from chdask import times
@@ -71,42 +70,29 @@ def _rows(path: Path) -> list[list[str]]:
     return []
 
 
-def _year_last(text: str, day_first: bool) -> times.Span | None:
-    """A date such as 13.07.2010 or July 13, 2010, read in one order of day and month."""
+def _readings(text: str) -> tuple[times.Span | None, times.Span | None]:
+    text = text.removesuffix(".0")
+    if re.fullmatch(r"[2-7]\d{4}", text):  # a spreadsheet's count of days
+        text = f"{datetime(1899, 12, 30) + timedelta(days=int(text)):%Y-%m-%d}"
     try:
-        day, check = (
-            parser.parse(text, dayfirst=day_first, ignoretz=True, default=datetime(n, n, n))
-            for n in (1, 2)
-        )
-    except (ValueError, OverflowError):
-        return None
-    numbers = re.match(r"(\d\d?)\D(\d\d?)\D\d", text)
-    if day != check or (numbers and int(numbers[1 if day_first else 2]) != day.day):
-        return None
-    day = day.replace(second=0, microsecond=0)
-    return day, day + (timedelta(minutes=1) if day.hour or day.minute else timedelta(days=1))
+        return times.readings(text)
+    except UsageError:
+        return None, None
 
 
 def _spans(dates: dict[int, str]) -> dict[int, times.Span]:
     """Each row's span. Day and month must come in one order, which some row must make plain."""
-    spans, others = {}, {}
-    for row, text in dates.items():
-        try:
-            spans[row] = times.parse_span(text.removesuffix(".0"))
-        except UsageError:
-            others[row] = [_year_last(text, first) for first in (True, False)]
-    orders = [n for n in (0, 1) if all(both[n] for both in others.values())]
-    for row, both in others.items():
-        if not any(both) or (not orders and not all(both)):
-            raise InputError(
-                f"row {row}: {dates[row]!r} is not a date like the others. Write 2010-07-13."
-            )
-        if len(orders) == 2 and both[0] != both[1]:
-            raise InputError(
-                f"row {row}: {dates[row]!r} could have the day or the month first. "
-                "Write dates as 2010-07-13."
-            )
-    return spans | {row: span for row, both in others.items() if (span := both[orders[0]])}
+    readings = {row: _readings(text) for row, text in dates.items()}
+    orders = [n for n in (0, 1) if all(both[n] for both in readings.values())]
+    for row, both in sorted(readings.items(), key=lambda item: any(item[1])):
+        if not orders and not all(both):
+            problem = "is not a date like the others"
+        elif len(orders) == 2 and both[0] != both[1]:
+            problem = "could have the day or the month first"
+        else:
+            continue
+        raise InputError(f"row {row}: {dates[row]!r} {problem}. Write dates as 2010-07-13.")
+    return {row: span for row, both in readings.items() if (span := both[orders[0]])}
 
 
 def _parse(rows: list[list[str]]) -> list[Verdict]:
@@ -133,7 +119,7 @@ def _parse(rows: list[list[str]]) -> list[Verdict]:
                 if heading and column != date and not heading.lower().startswith(_REMARKS)
             ]
         for name, text in pairs:
-            word = re.sub(r"[.,]0+$", "", text.lower())
+            word = re.sub(r"(?<=\d)([.,]0+)?(e\+?0+)?$", "", text.lower())
             if word in _WORDS:
                 cells.append((number, name, _WORDS[word]))
                 dates[number] = row[date]

@@ -14,7 +14,7 @@ spec:
           ports:
             - {name: tcp-comm, containerPort: 8786, protocol: TCP}
           readinessProbe:
-            tcpSocket: {port: 8786}
+            tcpSocket: {port: tcp-comm}
           resources:
             requests: {cpu: "1", memory: 1Gi}
     service:
