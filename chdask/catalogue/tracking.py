@@ -19,6 +19,7 @@ ABSENCE_DAYS = 6.0
 """A track ends when its place has been in view, and without it, for this long."""
 MEMORY_DAYS = 35.0
 """Out of view, or between dates, a track lasts a little more than a rotation."""
+_SENIOR_DAYS = 10.0
 _CARRINGTON_RATE = 14.184
 
 
@@ -47,6 +48,7 @@ class _Track:
     lat: float
     lon: float
     missed_since: float | None = None
+    age: float = 0.0
 
 
 class Tracker:
@@ -90,8 +92,10 @@ class Tracker:
         )
         near = (closest - np.cos(np.radians(NEAR_DEGREES))).clip(0, None)
         enough = overlap >= MIN_OVERLAP * np.minimum.outer(old[0], new[0])
-        current = np.where(old[4] == self._last_day, 1, 0.5)[:, None]
-        return np.where(enough, overlap * current, 1e-6 * near) * (old[1][:, None] == new[1])
+        # A hole seen last time, and one followed for long, has the better claim to its name.
+        age = np.minimum([track.age for track in self._tracks], _SENIOR_DAYS)
+        claim = np.where(old[4] == self._last_day, 1, 0.5) * (1 + 2 * age / _SENIOR_DAYS)
+        return np.where(enough, overlap * claim[:, None], 1e-6 * near) * (old[1][:, None] == new[1])
 
     def step(
         self,
@@ -148,6 +152,7 @@ class Tracker:
                 continued.add(old)
                 named.add(new)
                 holes[new].name = self._tracks[old].name
+                holes[new].age = self._tracks[old].age + day - self._tracks[old].day
                 links[new] = Link(holes[new].name, "continued")
         for old, new in pairs:
             track = self._tracks[old]

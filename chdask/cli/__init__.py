@@ -1,5 +1,7 @@
 """The command line: arguments and printing. Commands import what they need when they run."""
 
+import atexit
+import gc
 import logging
 import os
 import signal
@@ -60,6 +62,9 @@ def main() -> None:
     """Run a command. A user's mistake ends in a message and an exit code, never a traceback."""
     for each in (signal.SIGINT, signal.SIGTERM):
         signal.signal(each, _stop)
+    # Imports and a large index make many objects that stay; collecting among them costs seconds.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     log = logging.getLogger("chdask")
     log.addHandler(logging.StreamHandler())
     log.setLevel(logging.INFO)

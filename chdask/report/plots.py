@@ -111,7 +111,13 @@ def matches(ds: xr.Dataset, model: str | None = None, ax: Axes | None = None) ->
         )
     ax = _axes(ax, (9, 4.4))
     _show_match(ax, date.isel(model=0) if model is None else date.sel(model=model))
-    ax.legend(handles=_match_legend(), loc="upper center", bbox_to_anchor=(0.5, -0.2), ncols=3)
+    ax.legend(
+        handles=_match_legend(),
+        loc="upper center",
+        bbox_to_anchor=(0.5, 0),
+        borderaxespad=4,
+        ncols=3,
+    )
     return ax
 
 

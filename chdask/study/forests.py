@@ -17,12 +17,11 @@ from chdask.trees import Trees
 
 BLOCKS, MARGIN_DAYS = 10, 2
 _INPUTS = ("recall", "precision")
-SEARCH = {
-    "features": [("credited_recall",), ("credited_recall", "precision")],
-    "allowance": [2.0, 3.0],
-}
-_MIN_CONFIDENCE = 0.05
-"""Even without skill, the order of the forest's votes is kept."""
+_TREES = 200
+_FEATURES = ("credited_recall",)
+SEARCH = {"allowance": [2.0, 3.0]}
+_CONFIDENCE = (0.05, 0.7)
+"""Without skill the order of the votes is still kept. Ten blocks cannot vouch for more than 0.7."""
 
 
 def block_numbers(day: np.ndarray) -> np.ndarray:
@@ -39,35 +38,28 @@ def held_out(day: np.ndarray, groups: np.ndarray) -> Iterator[tuple[np.ndarray, 
 
 
 class MonotoneForest(BaseEstimator):
-    """A forest on recall and precision whose vote never falls when either rises.
+    """A forest on credited recall, whose vote never falls when recall or precision rises.
 
-    Fifty dependent dates support few features and large leaves. The maps of a date are nearly one
+    Fifty dependent dates support one feature and large leaves. The maps of a date are nearly one
     observation, so each tree draws fewer maps than there are dates. The classes weigh the same,
     because the share of good maps in one rotation says little about the next.
     """
 
-    def __init__(
-        self, features: tuple[str, ...] = (), allowance: float = 2.0, trees: int = 40
-    ) -> None:
-        self.features, self.allowance, self.trees = features, allowance, trees
+    def __init__(self, allowance: float = 2.0, trees: int = 40) -> None:
+        self.allowance, self.trees = allowance, trees
 
     def fit(self, inputs: np.ndarray, good: np.ndarray) -> "MonotoneForest":
         """Fit to the columns recall and precision."""
-        table = feature_table(
-            dict(zip(_INPUTS, inputs.T, strict=True)), self.features, self.allowance
-        )
-        self.forest_ = RandomForestClassifier(
+        table = feature_table(dict(zip(_INPUTS, inputs.T, strict=True)), _FEATURES, self.allowance)
+        forest = RandomForestClassifier(
             self.trees,
             min_weight_fraction_leaf=0.2,
-            max_features=1,
             max_samples=max(len(good) // 20, min(len(good), 10)),
             class_weight="balanced",
-            monotonic_cst=[1] * len(self.features) if good.any() and not good.all() else None,
+            monotonic_cst=[1] if good.any() and not good.all() else None,
             random_state=0,
         ).fit(table, good)
-        self.classifier_ = Classifier(
-            Trees.from_forest(self.forest_), self.features, self.allowance
-        )
+        self.classifier_ = Classifier(Trees.from_forest(forest), _FEATURES, self.allowance)
         return self
 
     def predict(self, inputs: np.ndarray) -> np.ndarray:
@@ -79,7 +71,7 @@ class MonotoneForest(BaseEstimator):
         return -float(np.mean((self.predict(inputs) - good) ** 2))
 
 
-def fit_default(maps: Judged, trees: int = 40) -> Classifier:
+def fit_default(maps: Judged) -> Classifier:
     """Search the forest on held-out blocks, and limit its confidence to its skill there."""
     with warnings.catch_warnings(action="ignore"):  # about its own use of Dask
         from dask_ml.model_selection import GridSearchCV
@@ -107,8 +99,8 @@ def fit_default(maps: Judged, trees: int = 40) -> Classifier:
         ]
     )
     truth = np.concatenate([maps.good[test] - 0.5 for _, test in folds])
-    confidence = float(np.clip(lean @ truth / max(lean @ lean, 1e-12), _MIN_CONFIDENCE, 1))
-    fitted = MonotoneForest(**best, trees=trees).fit(inputs, maps.good)
+    confidence = float(np.clip(lean @ truth / max(lean @ lean, 1e-12), *_CONFIDENCE))
+    fitted = MonotoneForest(**best, trees=_TREES).fit(inputs, maps.good)
     return replace(fitted.classifier_, confidence=confidence)
 
 

@@ -16,7 +16,6 @@ from chdask.study.networks import train_network
 
 BASELINES = ("unet", "segnet_magnetic", "fcn_magnetic")
 """Networks that only Table III needs."""
-SHIPPED_TREES = 300
 
 
 @dataclass(frozen=True)
@@ -91,7 +90,7 @@ def _classifier(labelled: Labelled, recipe: Recipe, out: Path) -> dict[str, weig
         maps = maps.take(~protocols.paper_test_rows(maps, labelled))
         classifier = forests.fit_paper(maps)
     else:
-        classifier = forests.fit_default(maps, SHIPPED_TREES)
+        classifier = forests.fit_default(maps)
     about: dict[str, Any] = {
         **{key: getattr(classifier, key) for key in ("features", "allowance", "confidence")},
         "skill": {key: skill[key] for key in ("accuracy", "accuracy_interval", "auc")},
