@@ -22,7 +22,6 @@ SCENES = ("create", "append", "reprocess")
 _CONTEXT = multiprocessing.get_context("forkserver")
 _CONTEXT.set_forkserver_preload(
     [
-        "tests.kills",
         "chdask.api",
         "chdask.archive.tasks",
         "chdask.segmentation.inference",

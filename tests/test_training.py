@@ -84,9 +84,20 @@ def test_training_and_evaluating_on_a_users_labels(own, tmp_path, files, store):
     assert trained.keys() == {"compact", "compact_twin", "classifier"}
     assert trained["compact"]["dates"] == ["2020-03-01", "2020-03-04", "2020-03-07"]
     found = cli(
-        "evaluate", *labels, "--weights", tmp_path / "a", "--out", tmp_path / "e", "--json"
+        "evaluate",
+        *labels,
+        "--weights",
+        tmp_path / "a",
+        "--out",
+        tmp_path / "e",
+        "--ablations",
+        tmp_path / "x",
+        "--effort",
+        0.0005,
+        "--json",
     ).json
     assert [each["date"] for each in found["segmentation"]["default"]["dates"]] == ["2020-03-10"]
+    assert {"one_network", "default_without_field"} < found["segmentation"].keys()
     assert found["segmentation"]["default"]["iou"] > 0.75
     assert found["classification"]["held_out_dates"]["accuracy"] == 1
     assert chdask.run(files, store, weights=tmp_path / "a").dates == 3

@@ -1,6 +1,7 @@
 """`chdask evaluate`: the paper's tables and the held-out protocols, as one JSON document."""
 
 import logging
+from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -9,7 +10,7 @@ import numpy as np
 
 from chdask import weights
 from chdask.matching.gate import load_gate
-from chdask.recipe import Recipe
+from chdask.recipe import COMPACT_NETWORKS, Recipe
 from chdask.settings import Settings
 from chdask.study import experts, paper_method, pipeline, protocols, published, segmentation_table
 from chdask.study.labelled import Labelled
@@ -22,7 +23,7 @@ _LOG = logging.getLogger("chdask")
 def evaluate(
     labelled: Labelled, folder: Path | None, options: Options, ablations: Path | None = None
 ) -> dict[str, Any]:
-    """Score whatever the labels allow. With `ablations`, first train single networks there."""
+    """Score whatever the labels allow. With `ablations`, first train more networks there."""
     recipe = Recipe.of(Settings(weights=folder), options.device)
     results: dict[str, Any] = {"labels": labelled.credit, "skipped": []}
     trained_on = set(recipe.parts["compact"].about()["dates"])
@@ -75,32 +76,30 @@ def _classification(labelled: Labelled, recipe: Recipe) -> dict[str, Any]:
 
 
 def _ablations(labelled: Labelled, recipe: Recipe, out: Path, options: Options) -> dict[str, Any]:
-    """One network: as it is, without the magnetic input, and without the rotation tested on."""
+    """One network with and without the field, and the default without the rotation tested on."""
     days = np.array([example.date for example in labelled.examples], "M8[D]").astype(int)
-    rotation = {
-        e.date: n for e, n in zip(labelled.examples, protocols.rotation_numbers(days), strict=True)
-    }
-    plans = {
-        "one_network": ("as it is", "compact", labelled.train, labelled.test),
-        "default_without_field": (
-            "no magnetic input",
-            "compact_euv",
-            labelled.train,
-            labelled.test,
-        ),
-    }
-    for number in sorted({rotation[example.date] for example in labelled.test}):
-        train = [example for example in labelled.train if rotation[example.date] != number]
-        test = [example for example in labelled.test if rotation[example.date] == number]
-        if train:
-            plans[f"default_unseen_rotation_{number + 1}"] = (
-                f"rotation {number + 1} unseen",
-                "compact",
-                train,
-                test,
-            )
-    rows = {}
-    for key, (title, name, train, test) in plans.items():
-        part = train_network(name, train, out / key, labelled.credit, **asdict(options))
-        rows[key] = segmentation_table.with_network(f"One network, {title}", part, test, recipe)
+    numbers = protocols.rotation_numbers(days) + 1
+    rotation = {e.date: n for e, n in zip(labelled.examples, numbers, strict=True)}
+
+    def row(
+        key: str, title: str, names: Sequence[str], unseen: int | None = None
+    ) -> dict[str, Any]:
+        train = [each for each in labelled.train if rotation[each.date] != unseen]
+        test = [each for each in labelled.test if unseen in (None, rotation[each.date])]
+        if not train:
+            return {}
+        parts = [
+            train_network(n, train, out / key, labelled.credit, **asdict(options)) for n in names
+        ]
+        return {key: segmentation_table.with_networks(title, parts, test, recipe)}
+
+    rows = row("one_network", "One network", ["compact"])
+    rows |= row("default_without_field", "One network, no magnetic input", ["compact_euv"])
+    for n in sorted({rotation[example.date] for example in labelled.test}):
+        rows |= row(
+            f"default_unseen_rotation_{n}",
+            f"chdask default, rotation {n} unseen",
+            COMPACT_NETWORKS,
+            n,
+        )
     return rows

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import cycle
 from typing import Any
 
 import numpy as np
@@ -93,11 +94,11 @@ def table_iii(examples: Sequence[Example], recipe: Recipe) -> dict[str, dict[str
     return rows
 
 
-def with_network(
-    title: str, part: weights.Part, examples: Sequence[Example], recipe: Recipe
+def with_networks(
+    title: str, parts: Sequence[weights.Part], examples: Sequence[Example], recipe: Recipe
 ) -> dict[str, Any]:
-    """A row for the default method with one other compact network."""
-    other = replace(recipe, parts={**recipe.parts, **dict.fromkeys(COMPACT_NETWORKS, part)})
+    """A row for the default method with one or two other compact networks."""
+    other = replace(recipe, parts={**recipe.parts, **dict(zip(COMPACT_NETWORKS, cycle(parts)))})
     masks = (pipeline.segmented(each, other)["hole_mask"] == 1 for each in examples)
     return summarise(
         title, examples, [mask_scores(m, e.holes) for m, e in zip(masks, examples, strict=True)]
