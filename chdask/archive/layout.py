@@ -1,9 +1,9 @@
 """The shape of a store: its dimensions, its chunks and its Zarr metadata."""
 
 import base64
+import functools
 import struct
 import warnings
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -38,7 +38,7 @@ def axes(rows: int) -> dict[str, np.ndarray]:
     }
 
 
-def sizes(rows: int, dates: int = 0, members: int = 0, realisations: int = 0) -> dict[str, int]:
+def sizes(rows: int, dates: int, members: int, realisations: int) -> dict[str, int]:
     """The length of each dimension."""
     return {
         **{"lat": rows, "lon": 2 * rows, "hole": CATALOGUE_ROWS, "property": len(HOLE_PROPERTIES)},
@@ -77,11 +77,13 @@ def _attributes(variable: Variable) -> dict[str, Any]:
     return attributes
 
 
-def metadata(lengths: Mapping[str, int]) -> dict[str, bytes]:
+@functools.lru_cache(maxsize=1)
+def metadata(rows: int, dates: int, members: int, realisations: int) -> dict[str, bytes]:
     """Every `zarr.json` of a store, in the order to write them: the consolidated one is last."""
     import zarr
     from zarr.codecs import BloscCodec, Crc32cCodec
 
+    lengths = sizes(rows, dates, members, realisations)
     memory: dict[str, Any] = {}
     store = zarr.storage.MemoryStore(memory)
     root = zarr.create_group(store, attributes=ATTRIBUTES | {"coordinates": " ".join(COORDINATES)})
@@ -90,7 +92,7 @@ def metadata(lengths: Mapping[str, int]) -> dict[str, bytes]:
         root.create_array(
             variable.name,
             shape=tuple(lengths[dim] for dim in variable.dims),
-            chunks=chunk_shape(variable, lengths["lat"]),
+            chunks=chunk_shape(variable, rows),
             dtype=variable.dtype,
             fill_value=variable.fill,
             compressors=[

@@ -17,7 +17,7 @@ from chdask.variables import VARIABLES
 
 def _before_creation() -> zarr.storage.MemoryStore:
     """Stands in for a store whose first run was killed before it had written anything."""
-    files = layout.metadata(layout.sizes(grid.STANDARD_ROWS))
+    files = layout.metadata(grid.STANDARD_ROWS, 0, 0, 0)
     buffer = zarr.core.buffer.default_buffer_prototype().buffer
     return zarr.storage.MemoryStore({name: buffer.from_bytes(text) for name, text in files.items()})
 

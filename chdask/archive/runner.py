@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from chdask import times
-from chdask.archive import inventory, journal, pairing, scanning, writer
+from chdask.archive import inventory, journal, layout, pairing, scanning, writer
 from chdask.archive.clusters import Workers
 from chdask.archive.dispatch import Dispatcher
 from chdask.archive.inventory import Inventory
@@ -86,9 +86,10 @@ def run(
     if config.store is None:
         raise UsageError("No store was named. Give --store, or `store` in the configuration.")
     root, given = config.store.expanduser().absolute(), _inputs(config)
-    check_folder(root)
+    exists = check_folder(root)
     before = Store(root)  # mistakes are caught before anything is written
-    _recipe(config, before), _selection(config)
+    rows = _recipe(config, before).settings.rows
+    _selection(config)
     inventory.require_existing(given, before.state.inputs)
     if not (given or before.state.inputs):
         raise UsageError(f"{root} has no inputs yet. Name the files or folders to read.")
@@ -96,6 +97,8 @@ def run(
         if dry_run:
             with Workers(config.cluster, client) as workers:
                 return Run(config, before, workers, progress, dry_run).update(given)
+        if not exists:  # made ahead, so that the new folder is a whole store within milliseconds
+            layout.metadata(rows, 0, 0, 0)
         with locked(root), Workers(config.cluster, client) as workers:
             journal.recover(root)
             return Run(config, Store(root), workers, progress, dry_run).update(given)

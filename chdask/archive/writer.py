@@ -76,12 +76,11 @@ def lay_out(store: Store, state: State, slot_times: Mapping[int, int]) -> Store:
         columns = {"time": seconds, "carrington_rotation": rotation}
         for name, column in (columns | {"central_latitude": lat, "central_longitude": lon}).items():
             changed |= {_put(store, name, *pair) for pair in zip(slot_times, column, strict=True)}
-    lengths = layout.sizes(rows, state.dates, len(state.members), state.realisations)
     files = itertools.chain(
         [(STATE, state.to_json())],
         _tables(store, changed),
         _coordinates(state, rows),
-        layout.metadata(lengths).items(),
+        layout.metadata(rows, state.dates, len(state.members), state.realisations).items(),
     )
     journal.commit(store.root, files)
     return Store(store.root)
