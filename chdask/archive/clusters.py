@@ -238,6 +238,8 @@ class Workers(contextlib.ExitStack):
             return OnDask(self.client, timeout)
         if settings.scheduler:
             return OnDask(self._connect(settings.scheduler, timeout), timeout)
+        # The scheduler is in this process. Its log of messages would keep the tasks' arguments.
+        self.enter_context(dask.config.set({"distributed.admin.low-level-log-length": 0}))
         if slurm:
             if not shutil.which("sbatch"):
                 raise ChdaskError("[cluster.slurm] needs sbatch. Run chdask on a SLURM login node.")
