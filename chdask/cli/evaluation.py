@@ -120,7 +120,7 @@ def _classification(results: Results) -> None:
             ", ".join(f"{name} {value:.2f}" for name, value in table["importances"].items()),
         )
         curve = zip(
-            table["out_of_bag"]["trees"], table["out_of_bag"]["error_by_depth"][11], strict=True
+            table["out_of_bag"]["trees"], table["out_of_bag"]["error_by_depth"]["11"], strict=True
         )
         print(
             "Out-of-bag error at depth 11:",

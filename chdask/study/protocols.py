@@ -132,7 +132,7 @@ def table_v(maps: Judged, labelled: Labelled) -> dict[str, Any]:
         "out_of_bag": {
             "trees": sizes,
             "error_by_depth": {
-                depth: [
+                str(depth): [
                     1
                     - forests.paper_forest(
                         train, n_estimators=n, max_depth=depth, oob_score=True
