@@ -63,7 +63,9 @@ def test_a_stopped_driver_leaves_no_worker_and_no_wrong_date(many, store, stop):
         ), result.err
     left = results(store)
     xr.testing.assert_equal(left, results(many[1]).sel(time=left["time"]))
-    assert chdask.run(store=store).computed["read"] == MANY - left.sizes["time"]
+    kept = MANY - chdask.run(store=store).computed["read"]
+    # SIGKILL can cut a published commit short; the rerun completes it instead of computing again.
+    assert kept >= left.sizes["time"] if stop == signal.SIGKILL else kept == left.sizes["time"]
     assert_same(store, many[1])
 
 
