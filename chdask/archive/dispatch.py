@@ -18,7 +18,7 @@ MAPS_PER_TASK = 112
 """Eight dates of twelve members at 1 degree: enough to hide Dask's cost for a task."""
 MODELS_PER_TASK = 3
 COMMIT_SECONDS, COMMIT_DATES = 2.0, 64
-_AFTER_SEGMENT = ("refine", "match", "classify", "catalogue", "check")
+_AFTER_SEGMENT = tuple(STAGES)[tuple(STAGES).index("segment") + 1 :]
 
 
 class Dispatcher:
