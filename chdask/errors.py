@@ -23,6 +23,10 @@ class MissingCompanionError(InputError):
     """A file can only be read together with another one, which may yet arrive."""
 
 
+class OwnOutputError(InputError):
+    """chdask exported this file, so a run takes it as input only if it is declared."""
+
+
 class StoreBusyError(ChdaskError):
     """Another process is writing to the store."""
 

@@ -20,7 +20,24 @@ _DATE = r"(\d{4})(?:[-/.:_ ] ?(\d\d?)[-/.:_ ] ?(\d\d?)|(\d\d)(\d\d))"
 _CLOCK = r"(?:[t_ ]+(?:(\d\d)(\d\d)(\d\d)?|(\d\d?)h?(?::(\d\d?)m?(?::(\d\d?(?:\.\d*)?)s?)?)?))?"
 _TIME = re.compile(_DATE + _CLOCK + r"[_ ]?(z|utc?|tai|[-+]\d\d:\d\d)?", re.IGNORECASE)
 _ROTATION = re.compile(r"(?:cr[-_ ]?)?([12]\d{3})", re.IGNORECASE)
-_NAMED_ROTATION = re.compile(r"(?<![a-z])cr?[-_]?([12]\d{3})(?!\d)", re.IGNORECASE)
+_NAMED_ROTATION = re.compile(r"(?<![a-z])(?:cr[-_]?|c)([12]\d{3})(?!\d)", re.IGNORECASE)
+_YEAR, _MONTH, _DAY = r"(?:19|20)\d\d", r"(?:0[1-9]|1[0-2])", r"(?:0[1-9]|[12]\d|3[01])"
+_MONTH_NAME = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
+_NAMED_CLOCK = (
+    r"(?:t\d\d[-_:.h]\d\dm?(?:[-_:.]?\d\d)?|[-_ ]\d\d[-_:.]\d\d[-_:.]\d\d|[t_]?\d{4,6}|t\d\d)"
+)
+_NAMED_DATE = re.compile(
+    rf"""
+    \d\d{_MONTH}{_DAY}(?<!\d{{7}})t\d{{4}}(?:c[12]\d{{3}}_\d{{3}})?  # GONG's 100713t2004c2099_166
+    | (?: \d{{4}}-?\d\d-?\d\d
+        | {_YEAR}[_.]{_MONTH}[_.]{_DAY}
+        | {_DAY}[-_.]{_DAY}[-_.]{_YEAR}(?![-_.]?{_MONTH}[-_.]?{_DAY})
+        | {_DAY}[-_.]?{_MONTH_NAME}[-_.]?{_YEAR}
+        | {_YEAR}[-_.]?{_MONTH_NAME}[-_.]?{_DAY}
+      ) {_NAMED_CLOCK}?
+    """,
+    re.VERBOSE,
+)
 _UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
 
 
@@ -158,9 +175,9 @@ def rotation_in(name: str) -> int | None:
     return int(found[1]) if found else None
 
 
-def without_rotation(name: str) -> str:
-    """A file name less its rotation number."""
-    return _NAMED_ROTATION.sub("", name)
+def without_dates(name: str) -> str:
+    """A file name in lower case, less any date, time or rotation in it."""
+    return _NAMED_ROTATION.sub("", _NAMED_DATE.sub("", name))
 
 
 @functools.cache

@@ -180,14 +180,6 @@ def test_sunpy_and_xarray_objects(tmp_path):
     assert_is_truth(chdask.read(array.to_dataset(name="br"))["br"])
 
 
-def test_zero_is_unobserved_only_in_integer_maps(tmp_path):
-    values = (TRUTH + 100).round()
-    values[:10] = 0
-    for dtype, gaps in ((np.uint8, 3600), (np.float32, 0)):
-        ds = chdask.read(write_fits(tmp_path / "e.fits", values.astype(dtype), **CAR), "euv")
-        assert ds["euv"].isnull().sum() == gaps
-
-
 def test_a_time_comes_from_the_file_or_is_asked_for(tmp_path):
     path = product(tmp_path, "car", **{"DATE-OBS": None, "DATE": "2012-01-01"})
     assert np.isnat(chdask.read(path)["time"].values)

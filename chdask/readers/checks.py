@@ -5,11 +5,15 @@ from dataclasses import replace
 import numpy as np
 
 from chdask.errors import InputError
+from chdask.readers import gaps, units
 from chdask.readers.source import Source
 from chdask.sphere import grid, regions
 
 MIN_ROWS = 18
 MIN_COVERAGE = 0.05
+MIN_FIELD_COVERAGE = 0.25
+FIELD_GAUSS = (0.02, 500)
+"""The mean strength of the Sun's field is about 1 to 20 G, by instrument and date."""
 _REPLACE = "Replace or remove the file."
 
 
@@ -23,16 +27,23 @@ def checked(source: Source) -> Source:
             f"it has shape {data.shape}, and only a magnetogram may hold several planes. "
             "Write one map to a file."
         )
-    if source.kind == "euv" and data.dtype.kind in "iu":
-        data = np.where(data == 0, np.float32("nan"), data)
-    data = data.astype(np.float32)
-    data[np.abs(data) > 1e20] = np.nan  # infinities and fill values
+    kind = str(source.kind)
+    if kind == "magnetogram" or (kind == "euv" and data.dtype.kind == "f"):
+        _require_whole(data)
+    data = gaps.marked(data, kind, source.fills)
+    least = MIN_FIELD_COVERAGE if kind == "magnetogram" else MIN_COVERAGE
     for plane in data.reshape(-1, *data.shape[-2:]):
-        if (cover := np.count_nonzero(plane == plane) / plane.size) < MIN_COVERAGE:
-            raise InputError(f"{1 - cover:.0%} of the map is NaN or unobserved. {_REPLACE}")
+        if (cover := np.count_nonzero(plane == plane) / plane.size) < least:
+            raise InputError(
+                f"{1 - cover:.0%} of the map is NaN or unobserved, past the limit of "
+                f"{1 - least:.0%}. {_REPLACE}"
+            )
+    if source.model_field is not None:
+        field = gaps.marked(source.model_field, "model") * units.gauss_per(source.unit)
+        source = replace(source, model_field=field)
     check = {"euv": _euv, "magnetogram": _magnetogram, "model": _model, "holes": _holes}
-    data = check[str(source.kind)](data, source)
-    if source.kind in ("model", "holes") and data.size > 4 * regions.MAX_REGIONS:
+    data = check[kind](data, source)
+    if kind in ("model", "holes") and data.size > 4 * regions.MAX_REGIONS:
         regions.require_few(regions.find(np.nan_to_num(data)))
     return replace(source, data=data)
 
@@ -41,7 +52,6 @@ def _euv(data: np.ndarray, source: Source) -> np.ndarray:
     sample = data[np.isfinite(data)][::7]
     if len(np.unique(sample)) < 8:
         raise InputError(f"the map is blank, or a mask: it has under 8 grey levels. {_REPLACE}")
-    _require_whole(data)
     return data
 
 
@@ -50,8 +60,17 @@ def _magnetogram(data: np.ndarray, source: Source) -> np.ndarray:
         raise InputError(
             "the field is zero or has one sign only, so it is no magnetogram. Check its kind."
         )
-    _require_whole(data)
-    return data
+    strengths = np.abs(data[..., ::3, ::3])
+    strengths = strengths[strengths > 0]
+    if (strengths == 1).all():
+        raise InputError("it holds only -1, 0 and +1, so it is no magnetogram. Check its kind.")
+    factor = np.float32(units.gauss_per(source.unit))
+    if not FIELD_GAUSS[0] < (typical := strengths.mean() * factor) < FIELD_GAUSS[1]:
+        raise InputError(
+            f"its mean field is {typical:.2g} G if its unit is {source.unit or 'gauss'}, which "
+            "the Sun's cannot be. Correct BUNIT, or `units`."
+        )
+    return data * factor
 
 
 def _require_whole(data: np.ndarray) -> None:
@@ -66,22 +85,24 @@ def _require_whole(data: np.ndarray) -> None:
 def _model(data: np.ndarray, source: Source) -> np.ndarray:
     invalid = "so the model is invalid. Run the model again, or remove the file."
     edges = source.geometry.lat_edges
-    compared = data[(edges[1:] > -grid.BAND_DEGREES) & (edges[:-1] < grid.BAND_DEGREES)]
-    if np.isnan(compared).any():
+    compared = (edges[1:] > -grid.BAND_DEGREES) & (edges[:-1] < grid.BAND_DEGREES)
+    if np.isnan(data[compared]).any():
         raise InputError(f"its open-field map has NaN within 60 degrees of the equator, {invalid}")
     if np.nanmax(np.abs(data)) > 1.001:
         raise InputError("an open-field map holds -1, 0 and +1, and this does not. Check its kind.")
-    classes = np.rint(np.nan_to_num(data))
-    if not classes.any() or classes.all():
-        raise InputError(f"its field is open {'every' if classes.any() else 'no'}where, {invalid}")
+    classes = np.rint(data)
+    opened = np.abs(classes) == 1
+    if not opened.any() or (classes != 0).all():
+        raise InputError(f"its field is open {'every' if opened.any() else 'no'}where, {invalid}")
     if source.model_field is not None:
-        if not (np.isfinite(source.model_field).all() and source.model_field.any()):
+        field = source.model_field
+        if np.isnan(field[compared]).any() or not field[compared].any():
             raise InputError(f"its photospheric field is NaN or zero, {invalid}")
-    elif classes.min() == 0 or classes.max() == 0:
+        _require_whole(field + data)
+    elif np.nanmin(classes) == 0 or np.nanmax(classes) == 0:
         raise InputError(
             "its open field has one polarity only. Write +1 and -1 for the two, and 0 for closed."
         )
-    _require_whole(data if source.model_field is None else source.model_field + data)
     return classes
 
 

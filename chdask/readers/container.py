@@ -10,7 +10,7 @@ from pathlib import Path
 
 from astropy.io import fits
 
-from chdask.errors import InputError
+from chdask.errors import InputError, OwnOutputError
 from chdask.readers.source import Image
 
 MAX_BYTES = 512 * 2**20
@@ -25,6 +25,8 @@ _TOO_LARGE = "Bin the map down; chdask works at 1 or 0.5 degree."
 
 def read_bytes(path: Path) -> bytes:
     """A file's content, unzipped. A gzip is measured before its content is kept."""
+    if path.is_dir():
+        raise InputError("it is a folder whose files cannot be listed. Change its mode or owner.")
     if not path.is_file():
         raise InputError("there is no such file. Check the path.")
     if path.stat().st_size > MAX_BYTES:
@@ -48,6 +50,11 @@ def read_bytes(path: Path) -> bytes:
     return content
 
 
+def own_output() -> OwnOutputError:
+    """The error for a file that chdask exported, which would feed its results back as labels."""
+    return OwnOutputError("chdask exported it. To use it as input, declare it, as with --holes.")
+
+
 def check_size(shape: tuple[int, ...]) -> None:
     """Refuse an array that no map needs."""
     if math.prod(shape) > MAX_VALUES or math.prod(shape[:-2]) > MAX_PLANES:
@@ -61,7 +68,9 @@ def check_size(shape: tuple[int, ...]) -> None:
 def open_image(content: bytes, path: Path, companions: Mapping[str, str]) -> Iterator[Image]:
     """The first image in a FITS file, tile-compressed or not. Pixels are read on demand."""
     if not content.startswith(b"SIMPLE"):
-        raise InputError("it is neither FITS nor HDF5. Give maps in one of those formats.")
+        raise InputError(
+            "it is neither FITS nor HDF5 nor NetCDF. Give maps in one of those formats."
+        )
     if content.find(b"END" + b" " * 77, 0, _MAX_HEADER) < 0:
         raise InputError(f"its FITS header has no end, so it is truncated. {_COPY_AGAIN}")
     with fits.open(io.BytesIO(content)) as hdus:

@@ -1,15 +1,19 @@
 """Maps that are already in memory: sunpy maps and xarray objects."""
 
+from collections.abc import Mapping
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from chdask import times
 from chdask.errors import InputError
-from chdask.readers import container, wcs
-from chdask.readers.source import Image, Source
+from chdask.readers import container, units, wcs
+from chdask.readers.source import Image, Member, Source, slug
 
 KIND_OF_VARIABLE = {"euv": "euv", "br": "magnetogram", "model_open": "model", "hole_mask": "holes"}
+_SHORT_NAMES = {"lat": "lat", "latitude": "lat", "lon": "lon", "longitude": "lon", "time": "time"}
 
 
 def sunpy_image(solar_map: Any) -> Image:
@@ -21,22 +25,89 @@ def sunpy_image(solar_map: Any) -> Image:
     return Image(header, data.shape, lambda: data, Path("sunpy map"))
 
 
+def fills_in(attributes: Mapping[Any, Any]) -> tuple[float, ...]:
+    """The fill values of a DataArray that was not decoded."""
+    keys = ("_FillValue", "missing_value")
+    return tuple(float(fill) for key in keys for fill in np.ravel(attributes.get(key, ())))
+
+
+def decoded_time(time: Any) -> Any:
+    """A time coordinate as datetime64. A number needs CF units, such as 'days since 1970-01-01'."""
+    import xarray as xr
+
+    if time.dtype.kind in "fiu":
+        time = time.copy(data=xr.decode_cf(xr.Dataset({"t": time.variable}))["t"].values)
+    elif time.dtype.kind != "M":
+        parsed = [times.parse_time(str(each)) for each in time.values.ravel()]
+        time = time.copy(data=np.array(parsed, "M8[s]").reshape(time.shape))
+    if time.dtype.kind != "M":
+        raise InputError(
+            "its time is a bare number. Make it a datetime64, or give it units such as "
+            "'days since 1970-01-01'."
+        )
+    return time
+
+
+def _one_variable(ds: Any, kind: str | None) -> Any:
+    maps = [name for name, each in ds.data_vars.items() if each.ndim >= 2]
+    names = [name for name in maps if kind and KIND_OF_VARIABLE.get(name) == kind] or maps
+    if len(names) != 1:
+        raise InputError(f"it has the maps {names}, and not one. Select one, or give its kind.")
+    return ds[names[0]]
+
+
+def _member(array: Any) -> Member | None:
+    """The member that `chdask.read` named."""
+    if not {"model", "family", "realisation", "source_surface"} <= set(array.coords):
+        return None
+    if array["model"].size > 1:
+        raise InputError(f"it holds {array['model'].size} members. Select one.")
+    height = float(np.nan_to_num(array["source_surface"].item()))
+    name, family = (str(array[key].item()) for key in ("model", "family"))
+    return Member(name, family, int(array["realisation"].item()), height)
+
+
+def span_of(attributes: Mapping[Any, Any]) -> times.Span | None:
+    """The span of a whole-rotation map, as `chdask.read` records it."""
+    start, stop = (attributes.get(f"time_coverage_{end}") for end in ("start", "end"))
+    return (times.parse_time(start), times.parse_time(stop)) if start and stop else None
+
+
 def read_xarray(array: Any, kind: str | None) -> Source:
-    """A DataArray, or a Dataset's one map, with Carrington `lat` and `lon` in degrees."""
+    """A DataArray, or a Dataset's one map, with Carrington `lat` and `lon`."""
+    attributes = dict(array.attrs)
     if hasattr(array, "data_vars"):
-        names = [name for name in array.data_vars if kind and KIND_OF_VARIABLE.get(name) == kind]
-        names = names or list(array.data_vars)
-        if len(names) != 1:
-            raise InputError(f"it has the variables {names}. Select one, or give `kind`.")
-        array = array[names[0]]
-    short = {"lat": "lat", "latitude": "lat", "lon": "lon", "longitude": "lon"}
-    array = array.rename({n: short[n.lower()] for n in array.coords if str(n).lower() in short})
+        array = _one_variable(array, kind)
+    container.check_size(array.shape)
+    names = {n: _SHORT_NAMES[n.lower()] for n in array.coords if str(n).lower() in _SHORT_NAMES}
+    array = array.rename(names)
     if not {"lat", "lon"} <= set(array.dims) & set(array.coords):
         raise InputError("it needs `lat` and `lon` coordinates, in degrees, Carrington.")
     array = array.squeeze().transpose(..., "lat", "lon")
     if "time" in array.dims:
         raise InputError(f"it holds {array.sizes['time']} times. Select one.")
-    container.check_size(array.shape)
-    geometry, data = wcs.from_centres(array["lat"].values, array["lon"].values, array.values)
-    time = array["time"].values.astype("M8[s]").item() if "time" in array.coords else None
-    return Source("xarray", KIND_OF_VARIABLE.get(array.name), data, geometry, time, signed=True)
+    lat, lon = (
+        array[name].values * units.degrees_per(str(array[name].attrs.get("units", "")))
+        for name in ("lat", "lon")
+    )
+    if {"scale_factor", "add_offset"} & set(array.attrs):
+        raise InputError("its values are still packed. Pass it through xarray.decode_cf.")
+    geometry, data = wcs.from_centres(lat, lon, array.values)
+    time: datetime | None = None
+    if "time" in array.coords:
+        time = decoded_time(array["time"]).values.astype("M8[s]").item()
+    stated, unit = KIND_OF_VARIABLE.get(array.name), str(array.attrs.get("units", ""))
+    return Source(
+        slug(str(attributes.get("product", "xarray"))),
+        stated,
+        data,
+        geometry,
+        time,
+        span_of(attributes),
+        member=_member(array) if stated == "model" else None,
+        signed=True,
+        guess="magnetogram" if units.is_magnetic(unit) else None,
+        unit=unit,
+        fills=fills_in(array.attrs),
+        wavelength=float(attributes.get("wavelength", 0)) or None,
+    )

@@ -1,37 +1,50 @@
-"""Predictive Science HDF5 maps. They state no kind, time or unit."""
+"""HDF5 maps from Predictive Science's codes: POT3D, HipFT, CHMAP. They state no kind or time."""
 
-import io
+from typing import Any
 
 import numpy as np
 
 from chdask.errors import InputError
-from chdask.readers import container, wcs
+from chdask.readers import wcs
 from chdask.readers.source import Source
 
-SIGNATURE = b"\x89HDF"
 _NAMES = ("Data", "dim1", "dim2")
 
 
-def read(content: bytes) -> Source:
-    """The axes are colatitude and longitude in radians, in either order; their ranges tell."""
-    import h5py
+def recognises(file: Any) -> bool:
+    return all(name in file for name in _NAMES)
 
-    with h5py.File(io.BytesIO(content)) as file:
-        if not all(isinstance(file.get(name, getlink=True), h5py.HardLink) for name in _NAMES):
-            raise InputError(f"it lacks one of {_NAMES}, so it is no Predictive Science map.")
-        arrays = [file[name] for name in _NAMES]
-        for array in arrays:
-            container.check_size(array.shape)
-            if array.external or array.is_virtual or array.dtype.kind not in "fiu":
-                raise InputError(f"{array.name} does not hold its own numbers. Save it plainly.")
-        if [array.ndim for array in arrays] != [2, 1, 1]:
-            raise InputError(f"Data has shape {arrays[0].shape}. Give a two-dimensional map.")
-        data, columns, rows = (array[()] for array in arrays)
-    if data.shape != (len(rows), len(columns)):
-        data = data.T
-    if data.shape != (len(rows), len(columns)):
+
+def _has_realisations(file: Any) -> bool:
+    """HipFT counts its realisations in dim3. A coronal cube has a coordinate there."""
+    if "dim3" not in file or file["dim3"].shape != file["Data"].shape[:1]:
+        return False
+    numbers = file["dim3"][()]
+    return bool((numbers == np.rint(numbers)).all())
+
+
+def read(file: Any) -> Source:
+    """The axes are longitude and colatitude in radians, in either order; their ranges tell.
+
+    CHMAP has sine latitude in place of colatitude, and its gaps hold the attribute no_data_val.
+    """
+    arrays = [file[name] for name in _NAMES]
+    if any(array.dtype.kind not in "fiu" for array in arrays):
+        raise InputError(f"one of {_NAMES} does not hold numbers. Write the file again.")
+    if [array.ndim for array in arrays] != [2 + _has_realisations(file), 1, 1]:
+        raise InputError(f"Data has shape {arrays[0].shape}. Give a two-dimensional map.")
+    data, columns, rows = (array[()] for array in arrays)
+    if data.ndim == 3 and len(data) == 1:
+        data = data[0]
+    if data.shape[-2:] != (len(rows), len(columns)):
+        data = data.swapaxes(-1, -2)
+    if data.shape[-2:] != (len(rows), len(columns)):
         raise InputError("the lengths of dim1 and dim2 do not fit Data. Write the file again.")
     if np.ptp(rows) > np.ptp(columns):
-        data, rows, columns = data.T, columns, rows
-    geometry, data = wcs.from_centres(90 - np.degrees(rows), np.degrees(columns), data)
-    return Source("psi", None, data, geometry, signed=True)
+        data, rows, columns = data.swapaxes(-1, -2), columns, rows
+    is_sine = rows.min() < -0.5 and np.abs(rows).max() < 1.001
+    lat = np.degrees(np.arcsin(rows.clip(-1, 1))) if is_sine else 90 - np.degrees(rows)
+    geometry, data = wcs.from_centres(lat, np.degrees(columns), data)
+    attributes = {**file.attrs, **arrays[0].attrs}
+    fills = tuple(np.ravel(attributes.get("no_data_val", ())).astype(float))
+    return Source("psi", None, data, geometry, signed=True, fills=fills)

@@ -5,9 +5,10 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
+from astropy.io.fits import Header, VerifyError
 
 from chdask import times
 from chdask.errors import InputError
@@ -15,6 +16,7 @@ from chdask.sphere.regrid import Geometry
 
 KINDS = ("euv", "magnetogram", "model", "holes")
 DECLARE_KIND = "Give it as --euv, --magnetogram, --model or --holes (in Python, `kind=`)."
+_MJD_OF_1970 = 40_587
 
 
 @dataclass(frozen=True)
@@ -34,7 +36,7 @@ class Source:
 
     product: str
     kind: str | None
-    """None where the file does not say."""
+    """What the file says that it is; None where it does not say."""
     data: np.ndarray
     """(rows, columns), south first, or with realisations before them."""
     geometry: Geometry
@@ -45,6 +47,14 @@ class Source:
     """A model's own radial field, on the grid of `data`."""
     signed: bool = False
     """Whether the product writes holes of negative polarity as -1."""
+    guess: str | None = None
+    """What the file looks like. Whatever its header or the user states wins over this."""
+    unit: str = ""
+    """The unit of `data`, as the file spells it."""
+    fills: tuple[float, ...] = ()
+    """Values that the file declares to be no measurement."""
+    wavelength: float | None = None
+    """An EUV map's channel in angstrom."""
 
 
 @dataclass(frozen=True)
@@ -65,17 +75,26 @@ class Image:
         cards = (self.cards[at : at + 80] for at in range(0, len(self.cards), 80))
         return [card[8:].decode("latin-1") for card in cards if card.startswith(b"COMMENT ")]
 
+    def value(self, key: str) -> Any:
+        """A keyword's value or None. One that breaks the standard, as unquoted text, is text."""
+        try:
+            return self.header.get(key)
+        except VerifyError:
+            card = cast(Header, self.header).cards[key]
+            card.verify("silentfix+ignore")
+            return card.value
+
     def text(self, *keys: str) -> str:
         """The first of `keys` that is present and not blank, stripped, or ''."""
         for key in keys:
-            value = self.header.get(key)
+            value = self.value(key)
             if value is not None and str(value).strip():
                 return str(value).strip()
         return ""
 
     def number(self, key: str, default: float | None = None) -> float:
         """A finite number; a missing keyword is an error unless there is a `default`."""
-        value = self.header.get(key)
+        value = self.value(key)
         try:
             number = np.nan if value is None or isinstance(value, bool) else float(value)
         except (TypeError, ValueError):
@@ -94,6 +113,16 @@ class Image:
         text = self.text(*keys)
         return times.parse_time(text) if text else None
 
+    def observed(self) -> datetime | None:
+        """When the Sun was seen, by the usual keywords. GONG splits the day from the clock."""
+        day, clock = self.text("DATE-OBS"), self.text("TIME-OBS")
+        if len(day) == len("2010-07-13") and clock:
+            return times.parse_time(f"{day} {clock}")
+        time = self.time("DATE-OBS", "DATE_OBS", "T_OBS", "DATE-AVG")
+        if time is None and "MJD-OBS" in self.header:
+            return times.from_seconds(round((self.number("MJD-OBS") - _MJD_OF_1970) * 86_400))
+        return time
+
     def span(self) -> times.Span | None:
         """The time span of a whole-rotation map."""
         start, stop = self.time("T_START", "DATE-BEG"), self.time("T_STOP", "DATE-END")
@@ -103,7 +132,7 @@ class Image:
 def plain_name(path: str | Path) -> str:
     """A file's name in lower case, without its folder and extensions."""
     name = re.split(r"[/\\]", str(path))[-1].lower()
-    return re.sub(r"(\.(fits?|fts|h5|hdf5|gz|fz))+$", "", name)
+    return re.sub(r"(\.(fits?|fts|h5|hdf5|nc|gz|fz))+$", "", name)
 
 
 def slug(text: str) -> str:

@@ -27,5 +27,6 @@ def _signed(source: Source) -> np.ndarray:
     if source.model_field is None:
         return source.data
     opened = regions.find(source.data > 0)
-    sign = regions.majority_sign(opened, filters.box(source.model_field, 3))
-    return opened.paint(sign).astype(np.float32)
+    sign = regions.majority_sign(opened, filters.box(np.nan_to_num(source.model_field), 3))
+    unknown = np.isnan(source.data) | (opened.paint(sign == 0))
+    return np.where(unknown, np.float32("nan"), opened.paint(sign))

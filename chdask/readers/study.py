@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from chdask.errors import InputError, MissingCompanionError
-from chdask.readers import container
+from chdask.readers import container, gaps
 from chdask.readers.source import Image, Source, plain_name
 from chdask.sphere.regrid import Geometry
 
@@ -23,16 +23,21 @@ def _geometry(shape: tuple[int, ...], frame: Image) -> Geometry:
     return Geometry.regular(shape, frame.number("OBSLON") - 180)
 
 
+def _has_both_signs(data: np.ndarray) -> bool:
+    values = gaps.marked(data, "magnetogram")
+    return bool((values > 0).any() and (values < 0).any())
+
+
 def read_daily_map(image: Image) -> Source:
     """The two products share a header. EUV is 8-bit, or named so; the field is floating point."""
     data, name = image.load(), plain_name(image.path)
-    kind: str | None = "magnetogram"
+    guess: str | None = "magnetogram"
     if image.number("BITPIX", 0) == 8 or name.startswith("synoptic"):
-        kind = "euv"
-    elif (data > 0).any() and not (data < 0).any() and not name.startswith("photomap"):
-        kind = None
+        guess = "euv"
+    elif not name.startswith("photomap") and not _has_both_signs(data):
+        guess = None
     geometry = _geometry(image.shape, image)
-    return Source("study", kind, data, geometry, image.time("OBSTIME"))
+    return Source("study", None, data, geometry, image.time("OBSTIME"), guess=guess)
 
 
 def is_consensus(image: Image) -> bool:

@@ -1,32 +1,32 @@
 """Any FITS map with a Carrington plate carree (CAR) or equal-area (CEA) WCS."""
 
-import re
-
 import numpy as np
 
-from chdask import times
 from chdask.errors import InputError
-from chdask.readers.source import KINDS, Image, Source
+from chdask.readers import units
+from chdask.readers.source import Image, Source
 from chdask.sphere.regrid import Geometry
 
 _REPROJECT = "Reproject it to a full-Sun CRLN-CAR or CRLN-CEA map."
 _REACH = 85.0
 """A full map's rows reach this latitude at least; what lies beyond is unobserved."""
-_GAUSS = {
-    "g": 1,
-    "gauss": 1,
-    "mx/cm2": 1,
-    "mxcm-2": 1,
-    "t": 1e4,
-    "tesla": 1e4,
-    "mt": 10,
-    "nt": 1e-5,
-}
-_DEGREES = {"rad": 180 / np.pi, "radian": 180 / np.pi, "arcsec": 1 / 3600, "arcmin": 1 / 60}
+_SAME_DEGREES = 0.1
+"""Positions that differ by less than this are the same."""
+_LARGEST_BARE_SINE = 1.5
 
 
 def recognises(image: Image) -> bool:
     return "CTYPE1" in image.header
+
+
+def is_complete(image: Image) -> bool:
+    """Whether both axes have a reference pixel, its value and a step."""
+    return all(
+        f"CRVAL{n}" in image.header
+        and f"CRPIX{n}" in image.header
+        and (f"CDELT{n}" in image.header or f"CD{n}_{n}" in image.header)
+        for n in (1, 2)
+    )
 
 
 def require_full_turn(degrees: float) -> None:
@@ -47,24 +47,46 @@ def require_full_height(height: float) -> None:
         )
 
 
-def is_coronal(image: Image) -> bool:
-    """Whether WAVELNTH names an EUV channel in which holes are dark."""
-    found = re.match(r"\d+(\.\d*)?", image.text("WAVELNTH"))
-    scale = 10 if image.text("WAVEUNIT").lower() == "nm" else 1
-    return found is not None and 90 <= float(found[0]) * scale <= 340
+def sine_height(height: float) -> float:
+    """A CEA map's height in sine latitude. The standard scales it by 180 / pi; many maps do not."""
+    return float(np.radians(height)) if height > 2 * _LARGEST_BARE_SINE else height
+
+
+def disagreement(first: str, second: str, about: str) -> InputError:
+    """The error for two parts of a header that cannot both be right."""
+    return InputError(
+        f"its header disagrees with itself: {first} and {second} give different {about}. If the "
+        "map was edited, correct or delete the one that is stale."
+    )
+
+
+def require_agreement(
+    geometry: Geometry, left: float, keyword: str, within: float = _SAME_DEGREES
+) -> None:
+    """Refuse a map whose WCS puts the left edge elsewhere than its instrument's `keyword` does."""
+    placed_at = geometry.lon_edges[0]
+    if abs((placed_at - left + 180) % 360 - 180) > within:
+        by_wcs = "the WCS (CRVAL1, CRPIX1 and CDELT1)"
+        raise disagreement(keyword, by_wcs, f"left edges, {left % 360:g} and {placed_at:g}")
+
+
+def require_unrotated(image: Image) -> None:
+    """Refuse axes that do not run along the rows and columns."""
+    skews = [image.number(key, 0) for key in ("PC1_2", "PC2_1", "CD1_2", "CD2_1")]
+    is_turned = abs(image.number("CROTA2", 0)) > 1e-4 or image.number("LATPOLE", 90) < 0
+    if is_turned or max(map(abs, skews)) > 1e-6:
+        raise InputError(f"its WCS is rotated. {_REPROJECT}")
 
 
 def _edges(image: Image, axis: int) -> np.ndarray:
-    """World coordinates of the pixel edges along a FITS axis."""
-    matrix = "CD" if f"CD{axis}_{axis}" in image.header else "PC"
-    skew = image.number(f"{matrix}{axis}_{3 - axis}", 0)
-    if abs(skew) > 1e-6 or abs(image.number("CROTA2", 0)) > 1e-4:
-        raise InputError(f"its WCS is rotated. {_REPROJECT}")
-    step = image.number(f"{matrix}{axis}_{axis}", 1)
-    step *= image.number(f"CDELT{axis}") if matrix == "PC" else 1
+    """World coordinates of the pixel edges along a FITS axis: degrees, or a bare sine."""
+    if f"CD{axis}_{axis}" in image.header:
+        step = image.number(f"CD{axis}_{axis}")
+    else:
+        step = image.number(f"PC{axis}_{axis}", 1) * image.number(f"CDELT{axis}")
     pixels = np.arange(image.shape[-axis] + 1) + 0.5 - image.number(f"CRPIX{axis}")
-    edges = image.number(f"CRVAL{axis}") + pixels * step
-    return edges * _DEGREES.get(image.text(f"CUNIT{axis}").lower(), 1)
+    edges, unit = image.number(f"CRVAL{axis}") + pixels * step, image.text(f"CUNIT{axis}")
+    return edges if "sin" in unit.lower() else edges * units.degrees_per(unit)
 
 
 def from_edges(lat: np.ndarray, lon: np.ndarray, data: np.ndarray) -> tuple[Geometry, np.ndarray]:
@@ -100,37 +122,47 @@ def from_centres(lat: np.ndarray, lon: np.ndarray, data: np.ndarray) -> tuple[Ge
     return from_edges(lat_edges, edges(np.unwrap(lon.astype(float), period=360)), data)
 
 
-def _geometry(image: Image) -> tuple[Geometry, np.ndarray]:
+def _from_sine(edges: np.ndarray, aspect: float) -> np.ndarray:
+    """Latitudes of a CEA axis. Headers round the step, so a map nearly to the poles is to them."""
+    if np.abs(edges).max() > _LARGEST_BARE_SINE:
+        edges = np.radians(edges) * aspect
+    slack = 1.01 * abs(edges[1] - edges[0]) / 2
+    require_full_height(0 if np.abs(edges).max() > 1.001 + slack else 2)
+    if np.allclose(np.abs(edges[[0, -1]]), 1, atol=1e-3):
+        edges = np.linspace(-1, 1, len(edges)) * np.sign(edges[-1])
+    return np.degrees(np.arcsin(edges.clip(-1, 1)))
+
+
+def placed(image: Image, projection: str) -> tuple[Geometry, np.ndarray]:
+    """The cells' edges by the WCS, read as "CAR" or "CEA", and the pixels in ascending order."""
+    require_unrotated(image)
+    swapped = image.text("CTYPE1").upper().startswith("CRLT")
+    along, up = (2, 1) if swapped else (1, 2)
+    lon, lat = _edges(image, along), _edges(image, up)
+    if projection == "CEA":
+        lat = _from_sine(lat, image.number(f"PV{up}_1", 1))
+    found = from_edges(lat, lon, image.load().swapaxes(-1, -2) if swapped else image.load())
+    # The standard turns the sphere to put the reference point on the projection's equator.
+    if 2 * abs(image.number(f"CRVAL{up}")) > _SAME_DEGREES:
+        raise InputError(
+            f"CRVAL{up} is {image.text(f'CRVAL{up}')}, which by the FITS standard makes the map "
+            f"oblique. If its rows are parallels, set CRVAL{up} = 0 and CRPIX{up} to the "
+            f"equator's pixel. If not: {_REPROJECT}"
+        )
+    return found
+
+
+def read_geometry(image: Image) -> tuple[Geometry, np.ndarray]:
+    """`placed`, in the projection that CTYPE names."""
     types = [image.text(f"CTYPE{axis}").upper() for axis in (1, 2)]
     if types[0].startswith(("HPL", "SOLAR", "ARCSEC")):
         raise InputError(f"it is a full-disk image, not a full-Sun map. {_REPROJECT}")
     if sorted(types) not in (["CRLN-CAR", "CRLT-CAR"], ["CRLN-CEA", "CRLT-CEA"]):
         raise InputError(f"its axes {types} are no Carrington CAR or CEA pair. {_REPROJECT}")
-    swapped = types[0].startswith("CRLT")
-    lon, lat = (_edges(image, axis) for axis in ((2, 1) if swapped else (1, 2)))
-    if types[0].endswith("CEA"):
-        # The standard scales the sine by 180 / pi / lambda; solar products often give it bare.
-        if np.abs(lat).max() > 1.5:
-            lat = np.radians(lat) * image.number("PV1_1" if swapped else "PV2_1", 1)
-        slack = 1.01 * abs(lat[1] - lat[0]) / 2
-        require_full_height(0 if np.abs(lat).max() > 1.001 + slack else 2)
-        lat = np.degrees(np.arcsin(lat.clip(-1, 1)))
-    return from_edges(lat, lon, image.load().swapaxes(-1, -2) if swapped else image.load())
+    return placed(image, types[0][-3:])
 
 
 def read(image: Image) -> Source:
-    """The kind comes from CHKIND (as chdask exports it), a magnetic BUNIT or an EUV WAVELNTH."""
-    geometry, data = _geometry(image)
-    kind = image.text("CHKIND").lower() if image.text("CHKIND").lower() in KINDS else None
-    unit = re.sub(r"[\s^*]", "", image.text("BUNIT").lower())
-    if kind is None and unit in _GAUSS:
-        kind, data = "magnetogram", data * np.float32(_GAUSS[unit])
-    time = image.time("DATE-OBS", "DATE_OBS", "T_OBS", "DATE-AVG")
-    if len(day := image.text("DATE-OBS")) == 10 and image.text("TIME-OBS"):
-        time = times.parse_time(f"{day} {image.text('TIME-OBS')}")
-    if time is None and "MJD-OBS" in image.header:
-        time = times.from_seconds(round((image.number("MJD-OBS") - 40_587) * 86_400))
-    # A mask often keeps the header of the EUV map that it was drawn on.
-    if kind is None and is_coronal(image) and len(np.unique(data[..., ::3, ::3])) > 32:
-        kind = "euv"
-    return Source("wcs", kind, data, geometry, time, image.span())
+    """The WCS says nothing of the map's kind."""
+    geometry, data = read_geometry(image)
+    return Source("wcs", None, data, geometry, image.observed(), image.span())

@@ -5,6 +5,7 @@ import re
 import numpy as np
 
 from chdask.errors import InputError
+from chdask.readers import gaps, wcs
 from chdask.readers.source import Image, Member, Source, slug
 from chdask.sphere.regrid import Geometry
 
@@ -45,13 +46,17 @@ def read(image: Image) -> Source:
     version = slug(image.text("PROVERS")).replace("_v", "") or "wsa"
     source = slug(image.text("OBSER")) or "unknown"
     name = f"{version}-{source}-{step:g}deg-ss{height:.2f}-r{realisation:03}"
+    left = image.number("CARRLONG")
+    if wcs.is_complete(image) and image.text("CTYPE1").upper().startswith("CRLN"):
+        wcs.require_agreement(wcs.placed(image, "CAR")[0], left, f"CARRLONG = {left:g}")
     data = image.load()
     return Source(
         "wsa",
         "model",
-        np.clip(data[opened], 0, 1),
-        Geometry.regular(image.shape, image.number("CARRLONG")),
+        np.clip(gaps.marked(data[opened], "model"), 0, 1),
+        Geometry.regular(image.shape, left),
         image.time("OBSTIME"),
         member=Member(name, "wsa", realisation, round(height, 2)),
         model_field=data[field],
+        unit=image.text(f"UNIT{field + 1}"),
     )
