@@ -103,6 +103,8 @@ class Slurm(_Section):
     directives: tuple[str, ...] = ()
     prologue: tuple[str, ...] = ()
     log_directory: str | None = None
+    key_directory: str = "~"
+    """Where the run's own key is kept while it lasts. The compute nodes must see this folder."""
     queue_timeout: Duration = "6h"
 
 

@@ -10,6 +10,7 @@ from types import SimpleNamespace
 from unittest import mock
 
 import numpy as np
+import pytest
 import xarray as xr
 from astropy.io import fits
 
@@ -62,6 +63,17 @@ def wait_for(condition, timeout=120):
         assert time.monotonic() < deadline, "the condition never came true"
         time.sleep(0.02)
     return found
+
+
+@contextlib.contextmanager
+def small_disk(folder, size):
+    mount = ["mount", "-t", "tmpfs", "-o", f"size={size}", "tmpfs", folder]
+    if subprocess.run(mount, capture_output=True).returncode:
+        pytest.skip("mounting a small disk needs root")
+    try:
+        yield
+    finally:
+        subprocess.run(["umount", "--lazy", folder], check=True)
 
 
 def results(store):

@@ -9,7 +9,7 @@ import chdask
 from chdask.archive.clusters import slurm_cluster
 from chdask.errors import ChdaskError
 from chdask.settings import configure
-from tests.clusters import Processes, free_port
+from tests.clusters import Processes, assert_closed, assert_turned_away, free_port
 from tests.helpers import ROOT, assert_same, cli, finish, start, wait_for
 
 
@@ -90,20 +90,18 @@ def test_a_worker_that_cannot_see_the_inputs_rejects_nothing(processes, inputs, 
     assert chdask.run(inputs, store).exit_code == 0
 
 
-def test_tls_through_dasks_own_settings(processes, files, store, reference, tmp_path):
-    key, certificate = tmp_path / "key.pem", tmp_path / "cert.pem"
-    request = ["openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-subj", "/CN=chdask"]
-    subprocess.run([*request, "-keyout", key, "-out", certificate], check=True, capture_output=True)
-    settings = (ROOT / "deploy/dask/tls.yaml").read_text().replace("/etc/chdask/tls", str(tmp_path))
-    (tmp_path / "tls.yaml").write_text(settings.replace("ca.pem", "cert.pem"))
-    env = {"DASK_CONFIG": str(tmp_path / "tls.yaml")}
+def test_the_documented_scheduler_is_closed(processes, files, store, reference, tmp_path):
+    subprocess.run([ROOT / "deploy/dask/make-keys", tmp_path / "keys"], check=True)
+    env = {"DASK_CONFIG": str(tmp_path / "keys/tls.yaml")}
     address = processes.scheduler(protocol="tls", env=env)
-    processes.worker(address, env=env)
+    worker = processes.worker(address, env=env)
     result = finish(
         start("run", files, "--store", store, "--scheduler", address, env=os.environ | env)
     )
     assert result.code == 0, result.err
     assert_same(store, reference)
+    assert_closed(processes.scheduler_process.pid, worker.pid, ports=3)
+    assert (tmp_path / "keys/key.pem").stat().st_mode & 0o077 == 0
 
 
 def on_one_node(tmp_path):
@@ -113,7 +111,9 @@ def on_one_node(tmp_path):
         .replace('"16GB"', '"2GB"')
         .replace("max_jobs = 10", "max_jobs = 2")
     )
-    (tmp_path / "slurm.toml").write_text(f'{text}\nhost = "127.0.0.1"\n')
+    (tmp_path / "slurm.toml").write_text(
+        f'{text}\ninterface = "lo"\nkey_directory = "{tmp_path}"\n'
+    )
     return tmp_path / "slurm.toml"
 
 
@@ -123,8 +123,15 @@ def test_the_generated_slurm_job_script_runs(
     monkeypatch.chdir(tmp_path)
     with slurm_cluster(configure(on_one_node(tmp_path)).cluster.slurm) as cluster:
         assert "#SBATCH --cpus-per-task=1" in cluster.job_script()
-        processes.start("bash", "-c", cluster.job_script())
-        assert chdask.run(files, store, scheduler=cluster.scheduler_address).exit_code == 0
+        job = processes.start("bash", "-c", cluster.job_script())
+        with Client(cluster, set_as_default=False) as client:
+            assert chdask.run(files, store, client).exit_code == 0
+        assert_closed(job.pid, ports=2)
+        assert_turned_away(int(cluster.scheduler_address.rpartition(":")[2]))
+        assert [each.fileno() for each in cluster.scheduler.http_server._sockets.values()] == [-1]
+        (folder,) = tmp_path.glob(".chdask-cluster-*")
+        assert {each.stat().st_mode & 0o077 for each in (folder, *folder.glob("*.pem"))} == {0}
+    assert not folder.exists()
     assert_same(store, reference)
 
 

@@ -1,6 +1,7 @@
 """The files in deploy/ and pipelines/ are valid, and their commands run."""
 
 import importlib.metadata
+import os
 import shlex
 import shutil
 import subprocess
@@ -13,7 +14,7 @@ import pytest
 import yaml
 
 import chdask
-from tests.clusters import Processes, free_port
+from tests.clusters import Processes, assert_closed, free_port
 from tests.helpers import DAYS, ROOT, assert_same, cli
 
 BIN = Path(sys.executable).parent
@@ -62,19 +63,21 @@ def test_the_manifests_commands_run_on_loopback(files, reference, tmp_path):
         return shlex.split(f"{BIN}/{text}")
 
     (tmp_path / "incoming").symlink_to(files)
+    subprocess.run([ROOT / "deploy/dask/make-keys", tmp_path / "keys"], check=True)
+    job = MANIFESTS["CronJob"]["spec"]["jobTemplate"]["spec"]["template"]["spec"]
+
+    def environment(pod):
+        (secret,) = (each["name"] for each in pod["volumes"] if "secret" in each)
+        container = pod["containers"][0]
+        (mount,) = (m["mountPath"] for m in container["volumeMounts"] if m["name"] == secret)
+        return {e["name"]: e["value"].replace(mount, f"{tmp_path}/keys") for e in container["env"]}
+
     loopback = ["--host", "127.0.0.1", "--dashboard-address", "127.0.0.1:0"]
     with Processes() as processes:
-        processes.start(*command(roles["scheduler"]["spec"]), *loopback)
-        processes.start(
-            *command(roles["worker"]["spec"]),
-            *loopback,
-            env={"DASK_SCHEDULER_ADDRESS": f"tcp://127.0.0.1:{port}"},
-        )
-        subprocess.run(
-            command(MANIFESTS["CronJob"]["spec"]["jobTemplate"]["spec"]["template"]["spec"]),
-            check=True,
-            timeout=180,
-        )
+        pods = [roles[name]["spec"] for name in ("scheduler", "worker")]
+        started = [processes.start(*command(pod), *loopback, env=environment(pod)) for pod in pods]
+        subprocess.run(command(job), check=True, timeout=180, env=os.environ | environment(job))
+        assert_closed(*(process.pid for process in started), ports=3)
     assert_same(tmp_path / "archive.zarr", reference)
 
 

@@ -12,7 +12,8 @@ import xarray as xr
 import chdask
 from benchmarks.archives import synthetic_archive
 from tests import kills
-from tests.helpers import assert_same, cli, finish, results, start, wait_for
+from tests.clusters import assert_closed
+from tests.helpers import assert_same, cli, finish, results, small_disk, start, wait_for
 
 MANY = 70
 
@@ -84,11 +85,7 @@ def test_a_killed_worker_a_second_run_and_a_reader_disturb_nothing(many, store):
 
 
 def test_a_full_disk(files, reference, tmp_path):
-    if subprocess.run(
-        ["mount", "-t", "tmpfs", "-o", "size=20m", "tmpfs", tmp_path], capture_output=True
-    ).returncode:
-        pytest.skip("mounting a small disk needs root")
-    try:
+    with small_disk(tmp_path, "20m"):
         store = tmp_path / "store"
         chdask.run(files, store, end="2020-03-01")
         (tmp_path / "filler").write_bytes(bytes(psutil.disk_usage(tmp_path).free - 350_000))
@@ -102,21 +99,24 @@ def test_a_full_disk(files, reference, tmp_path):
         (tmp_path / "filler").unlink()
         chdask.run(store=store)
         assert_same(store, reference)
-    finally:
-        subprocess.run(["umount", "--lazy", tmp_path], check=True)
 
 
-def test_the_local_cluster_listens_on_loopback_only(many, store):
-    process, workers = running(many, store)
-    listeners = [
-        c
-        for p in (psutil.Process(process.pid), *workers)
-        for c in p.net_connections()
-        if c.status == "LISTEN"
-    ]
-    process.terminate()
-    finish(process)
-    assert {each.laddr.ip for each in listeners} == {"127.0.0.1"}
+def test_every_port_of_a_default_run_turns_strangers_away(many, store, tmp_path):
+    script = (
+        "import sys, chdask, dask.system; from chdask import progress; dask.system.CPU_COUNT = 2\n"
+        "progress.tqdm.update = lambda *_: print(flush=True) or sys.stdin.read()\n"
+        f"chdask.run('{many[0]}', '{store}')"
+    )
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    env = os.environ | {"TMPDIR": str(tmp_path)}
+    with subprocess.Popen([sys.executable, "-c", script], env=env, **pipes) as process:
+        try:
+            process.stdout.readline()
+            assert_closed(process.pid, ports=5)  # the scheduler, two nannies and two workers
+            (folder,) = tmp_path.glob(".chdask-cluster-*")
+            assert folder.stat().st_mode & 0o077 == 0
+        finally:
+            process.kill()
 
 
 def test_a_script_without_a_main_guard_runs_once(files, store, reference, tmp_path):
@@ -144,5 +144,5 @@ def test_workers_that_compile_at_once_share_a_cold_cache(files, store, reference
         400,
     )
     assert result.code == 0, result.err
-    assert list(tmp_path.glob("chdask-numba-*/*/*.nbi"))
+    assert list(tmp_path.glob("chdask-numba-*/*/*/*.nbi"))
     assert_same(store, reference)

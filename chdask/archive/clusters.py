@@ -12,11 +12,13 @@ import sys
 import time
 import types
 from collections.abc import Iterable, Iterator
+from pathlib import Path
 from typing import Any, TypeVar
 
 import threadpoolctl
 
 from chdask import times
+from chdask.archive import private
 from chdask.errors import ChdaskError, require_extra
 from chdask.settings import Cluster, Slurm
 from chdask.version import __version__
@@ -166,7 +168,7 @@ def _without_main() -> Iterator[None]:
         sys.modules["__main__"] = main
 
 
-def _local(workers: int | None) -> Any:
+def _local(workers: int | None, security: Any) -> Any:
     from dask.system import CPU_COUNT
     from distributed import LocalCluster
 
@@ -174,39 +176,47 @@ def _local(workers: int | None) -> Any:
         n_workers=workers or CPU_COUNT,
         threads_per_worker=1,
         host="127.0.0.1",
-        dashboard_address="127.0.0.1:0",
-        scheduler_kwargs={"dashboard": False},
+        security=security,
+        dashboard_address=private.LOOPBACK,
+        scheduler_kwargs={"dashboard": False, "preload": [private.__name__]},
         memory_limit=0,  # the window bounds memory; a paused worker would only stall the run
         silence_logs=logging.CRITICAL,
         # Ctrl-C reaches every process of a terminal's job. The driver stops its workers itself.
-        preload=["import signal; signal.signal(signal.SIGINT, signal.SIG_IGN)"],
+        preload=[private.__name__, "import signal; signal.signal(signal.SIGINT, signal.SIG_IGN)"],
     )
 
 
-def slurm_cluster(slurm: Slurm) -> Any:
-    """A dask-jobqueue cluster of single-threaded workers, with no job submitted yet."""
+@contextlib.contextmanager
+def slurm_cluster(slurm: Slurm) -> Iterator[Any]:
+    """A private dask-jobqueue cluster of single-threaded workers, with no job submitted yet."""
     require_extra("dask_jobqueue", "[cluster.slurm]", "slurm")
     from dask_jobqueue import SLURMCluster
 
-    listen = {"host": slurm.host} if slurm.host else {}
-    return SLURMCluster(
-        **slurm.model_dump(
-            include={
-                "cores",
-                "memory",
-                "walltime",
-                "queue",
-                "account",
-                "interface",
-                "log_directory",
-            }
-        ),
-        processes=slurm.cores,
-        python=shlex.quote(sys.executable),
-        job_extra_directives=list(slurm.directives),
-        job_script_prologue=list(slurm.prologue),
-        scheduler_options={"dashboard": False, "dashboard_address": "127.0.0.1:0"} | listen,
-    )
+    job = {"cores", "memory", "walltime", "queue", "account", "interface", "log_directory"}
+    scheduler = {"dashboard": False, "dashboard_address": private.LOOPBACK}
+    with (
+        private.credentials(Path(slurm.key_directory).expanduser()) as security,
+        SLURMCluster(
+            **slurm.model_dump(include=job),
+            processes=slurm.cores,
+            python=shlex.quote(sys.executable),
+            security=security,
+            local_directory='"$(mktemp -d)"',
+            job_extra_directives=list(slurm.directives),
+            job_script_prologue=[
+                *slurm.prologue,
+                "export DASK_DISTRIBUTED__WORKER__HTTP__ROUTES=[]",
+            ],
+            worker_extra_args=[
+                *("--preload", private.__name__),
+                *("--no-dashboard", "--dashboard-address", private.LOOPBACK),
+            ],
+            scheduler_options=scheduler
+            | {"preload": [private.__name__]}
+            | ({"host": slurm.host} if slurm.host else {}),
+        ) as cluster,
+    ):
+        yield cluster
 
 
 class Workers(contextlib.ExitStack):
@@ -249,7 +259,8 @@ class Workers(contextlib.ExitStack):
             return OnDask(self._connect(cluster, timeout), patience, slurm.cores * slurm.max_jobs)
         self.enter_context(_without_main())
         self.enter_context(dask.config.set(_LOCAL_CONFIG))
-        return OnDask(self._connect(self.enter_context(_local(settings.workers)), timeout), timeout)
+        cluster = _local(settings.workers, self.enter_context(private.credentials()))
+        return OnDask(self._connect(self.enter_context(cluster), timeout), timeout)
 
     def _connect(self, address: Any, timeout: float) -> Any:
         from distributed import Client
@@ -265,8 +276,6 @@ class Workers(contextlib.ExitStack):
 
 _LOCAL_CONFIG = {
     "distributed.worker.profile.enabled": False,
-    "distributed.scheduler.http.routes": [],
-    "distributed.worker.http.routes": [],
     "distributed.admin.system-monitor.gil.enabled": False,
     # glibc would hand each freed map back to the kernel, and fault it in again for the next.
     "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": 2**28,

@@ -1,4 +1,5 @@
-# Needs the Dask operator, which names the scheduler's service chdask-scheduler.
+# Needs the Dask operator, which names the scheduler's service chdask-scheduler, and the secret
+# chdask-tls (see deploy/README.md). No pod starts without it.
 apiVersion: kubernetes.dask.org/v1
 kind: DaskCluster
 metadata:
@@ -6,17 +7,23 @@ metadata:
 spec:
   scheduler:
     spec:
-      securityContext: {runAsNonRoot: true, runAsUser: 1000}
+      securityContext: {runAsNonRoot: true, runAsUser: 1000, fsGroup: 1000}
       containers:
         - name: scheduler
           image: chdask:0.1.0
           args: [dask, scheduler, --port, "8786", --no-dashboard]
+          env:
+            - {name: DASK_CONFIG, value: /etc/chdask/tls/tls.yaml}
+          volumeMounts:
+            - &tls-mount {name: tls, mountPath: /etc/chdask/tls, readOnly: true}
           ports:
             - {name: tcp-comm, containerPort: 8786, protocol: TCP}
           readinessProbe:
             tcpSocket: {port: tcp-comm}
           resources:
             requests: {cpu: "1", memory: 1Gi}
+      volumes:
+        - &tls {name: tls, secret: {secretName: chdask-tls, defaultMode: 0440}}
     service:
       type: ClusterIP
       selector:
@@ -27,22 +34,28 @@ spec:
   worker:
     replicas: 8
     spec:
-      securityContext: {runAsNonRoot: true, runAsUser: 1000}
+      securityContext:
+        {runAsNonRoot: true, runAsUser: 1000, fsGroup: 1000, fsGroupChangePolicy: OnRootMismatch}
       containers:
         - name: worker
           image: chdask:0.1.0
-          # The operator sets DASK_SCHEDULER_ADDRESS and DASK_WORKER_NAME.
-          args: [dask, worker, --name, $(DASK_WORKER_NAME), --nthreads, "1", --no-dashboard]
+          # The operator sets DASK_WORKER_NAME.
+          args: [dask, worker, "tls://chdask-scheduler:8786", --name, $(DASK_WORKER_NAME),
+                 --nthreads, "1", --no-dashboard]
+          env:
+            - {name: DASK_CONFIG, value: /etc/chdask/tls/tls.yaml}
           resources:
             requests: {cpu: "1", memory: 2Gi}
             limits: {memory: 2Gi}
           volumeMounts:
             - {name: data, mountPath: /data, readOnly: true}
+            - *tls-mount
       volumes:
+        - *tls
         - name: data
           persistentVolumeClaim: {claimName: chdask-data}
 ---
-# Whoever reaches a scheduler can run code on its workers, so only chdask's own pods may.
+# Every connection needs the certificate. Besides that, only chdask's own pods may connect at all.
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
 metadata:

@@ -17,16 +17,22 @@ spec:
           labels: {app: chdask-nightly}
         spec:
           restartPolicy: Never
-          securityContext: {runAsNonRoot: true, runAsUser: 1000, fsGroup: 1000}
+          # Without the policy, each mount would change every input's ctime, and all be read again.
+          securityContext:
+            {runAsNonRoot: true, runAsUser: 1000, fsGroup: 1000, fsGroupChangePolicy: OnRootMismatch}
           containers:
             - name: chdask
               image: chdask:0.1.0
               args: [chdask, run, /data/incoming, --store, /data/archive.zarr,
-                     --scheduler, "tcp://chdask-scheduler:8786"]
+                     --scheduler, "tls://chdask-scheduler:8786"]
+              env:
+                - {name: DASK_CONFIG, value: /etc/chdask/tls/tls.yaml}
               resources:
                 requests: {cpu: "1", memory: 1Gi}
               volumeMounts:
                 - {name: data, mountPath: /data}
+                - {name: tls, mountPath: /etc/chdask/tls, readOnly: true}
           volumes:
+            - {name: tls, secret: {secretName: chdask-tls, defaultMode: 0440}}
             - name: data
               persistentVolumeClaim: {claimName: chdask-data}
