@@ -9,8 +9,8 @@ import xarray as xr
 
 from chdask import stages, times
 from chdask.classification.classifier import inputs_of
-from chdask.errors import InputError
-from chdask.readers import standard
+from chdask.errors import InputError, UsageError
+from chdask.readers import gaps, objects, standard, units
 from chdask.readers.load import load
 from chdask.readers.objects import KIND_OF_VARIABLE
 from chdask.recipe import STAGES, Recipe
@@ -55,7 +55,9 @@ def read(
         coords["source_surface"] = ("model", [member.source_surface or np.nan])
     elif values.ndim == 3:
         dims, coords["realisation"] = ["realisation", *dims], np.arange(1, len(values) + 1)
-    attrs = {"product": source.product, "kind": source.kind}
+    attrs: dict[str, Any] = {"product": source.product, "kind": source.kind}
+    if source.kind == "euv" and source.wavelength:
+        attrs["wavelength"] = source.wavelength
     if source.span:
         attrs["time_coverage_start"], attrs["time_coverage_end"] = (
             t.isoformat() for t in source.span
@@ -64,8 +66,12 @@ def read(
     return _with_history(ds, "read")
 
 
-def combine(*maps: xr.Dataset) -> xr.Dataset:
-    """One date from the results of `read`. It takes the time of the first."""
+def combine(*maps: xr.Dataset, within: str = "28d") -> xr.Dataset:
+    """One date from the results of `read`. It takes the time of the first.
+
+    Maps that are further apart in time than `within` are refused.
+    """
+    _require_near(maps, within)
     parts = [_mean_field(each).drop_vars("time") for each in maps]
     models = [each for each in parts if "model" in each.dims]
     others = [each for each in parts if "model" not in each.dims]
@@ -76,24 +82,53 @@ def combine(*maps: xr.Dataset) -> xr.Dataset:
     return merged.assign_coords(time=maps[0]["time"])
 
 
+def _require_near(maps: Sequence[xr.Dataset], within: str) -> None:
+    dated = [each for each in maps if not np.isnat(each["time"].values)]
+    spans = [
+        objects.span_of(each.attrs) or (each["time"].values.astype("M8[s]").item(),) * 2
+        for each in dated
+    ]
+    if spans:
+        early, late = min(stop for _, stop in spans), max(start for start, _ in spans)
+        if late - early > times.parse_duration(within):
+            raise InputError(
+                f"One map is of {early:%Y-%m-%d} and another of {late:%Y-%m-%d}, more than "
+                f"{within} apart. Give maps of one date, or a longer `within`."
+            )
+
+
+def _settings(function: str, given: dict[str, Any], *read: str) -> Settings:
+    settings = validated(Settings, given)
+    if ignored := sorted(set(given) - {"method", "weights", *read}):
+        raise UsageError(
+            f"chdask.{function} does not use '{ignored[0]}'. Give `resolution` to chdask.read, and "
+            "a run's other settings to chdask.run."
+        )
+    return settings
+
+
 def segment(ds: xr.Dataset, *, device: str = "auto", **settings: Any) -> xr.Dataset:
     """Add `hole_probability` and `hole_mask`, from `euv` and `br`.
 
     `settings` are those of a run, such as `method` and `weights`.
     """
     device = validated(Cluster, {"device": device}).device
-    recipe = Recipe.of(validated(Settings, settings), device, ("segment", "refine"))
+    recipe = Recipe.of(
+        _settings("segment", settings, "threshold", "level_set_steps"),
+        device,
+        ("segment", "refine"),
+    )
     found = _lift(ds, "segment", recipe, required=("euv", "br"))
     return _with_history(_lift(found, "refine", recipe), "segment")
 
 
 def match(ds: xr.Dataset, **settings: Any) -> xr.Dataset:
     """Add the pair maps and the scores, from `hole_mask`, `br` and `model_open`."""
-    recipe, extra = Recipe.of(validated(Settings, settings), stages=("match",)), {}
+    recipe, extra = Recipe.of(_settings("match", settings), stages=("match",)), {}
     if "hole_probability" not in ds and "hole_mask" in ds:
         extra["hole_probability"] = ds["hole_mask"]
-    if "central_longitude" not in ds and "time" in ds and ds["time"].dtype.kind == "M":
-        moments = ds["time"]
+    if "central_longitude" not in ds and "time" in ds and _is_dated(ds["time"]):
+        moments = objects.decoded_time(ds["time"])
         if moments.notnull().all():
             _, lat, lon = times.earth_view(moments.values)
             extra |= {
@@ -106,13 +141,30 @@ def match(ds: xr.Dataset, **settings: Any) -> xr.Dataset:
 
 def classify(ds: xr.Dataset, **settings: Any) -> xr.Dataset:
     """Add `p_good`, `good` and `rank`, from the scores that `match` gives."""
-    recipe = Recipe.of(validated(Settings, settings), stages=("classify",))
+    recipe = Recipe.of(_settings("classify", settings), stages=("classify",))
     needed = ("jaccard", *inputs_of(recipe.parts[recipe.classifier].about()["features"]))
     found = _lift(ds, "classify", recipe, required=needed)
     unknown = [
         f"{outline}_rank" for outline in ("tight", "loose") if f"{outline}_jaccard" not in ds
     ]
     return _with_history(found.drop_vars(unknown), "classify")
+
+
+def _is_dated(time: xr.DataArray) -> bool:
+    return time.dtype.kind == "M" or "since" in time.attrs.get("units", "")
+
+
+def _as_read(name: str, values: np.ndarray, attributes: dict[str, Any]) -> np.ndarray:
+    """One date of a user's own variable, under the rules that files are read by."""
+    if name not in KIND_OF_VARIABLE:
+        return values
+    values = gaps.marked(values, KIND_OF_VARIABLE[name], objects.fills_in(attributes))
+    if name == "br":
+        return values * np.float32(units.gauss_per(str(attributes.get("units", ""))))
+    classes = {"hole_mask": (0, 1), "model_open": (-1, 0, 1)}.get(name)
+    if classes and not (np.isin(values, classes) | np.isnan(values)).all():
+        raise InputError(f"'{name}' must hold only {classes} and NaN. Pass it through chdask.read.")
+    return values
 
 
 def _with_history(ds: xr.Dataset, function: str) -> xr.Dataset:
@@ -158,11 +210,12 @@ def _lift(ds: xr.Dataset, stage: str, recipe: Recipe, required: Sequence[str] = 
         arrays = [
             each.chunk(dict.fromkeys(core, -1)) for each, core in zip(arrays, cores, strict=True)
         ]
+    attributes = {name: source[name].attrs for name in names}
     outputs = written_by(stage)
     lengths = {dim: source.sizes[dim] for core in cores for dim in core}
     order = np.argsort(source["model"].values) if "model" in lengths else np.arange(0)
     results = xr.apply_ufunc(
-        functools.partial(_on_block, stage, recipe, names, lengths, order),
+        functools.partial(_on_block, stage, recipe, attributes, lengths, order),
         *arrays,
         input_core_dims=cores,
         output_core_dims=[variable.dims[1:] for variable in outputs],
@@ -179,7 +232,7 @@ def _lift(ds: xr.Dataset, stage: str, recipe: Recipe, required: Sequence[str] = 
 def _on_block(
     stage: str,
     recipe: Recipe,
-    names: Sequence[str],
+    attributes: dict[str, dict[str, Any]],
     lengths: dict[str, int],
     order: np.ndarray,
     *arrays: np.ndarray,
@@ -189,7 +242,7 @@ def _on_block(
     def shape_of(name: str) -> tuple[int, ...]:
         return tuple(lengths[dim] for dim in VARIABLES[name].dims[1:])
 
-    given = dict(zip(names, arrays, strict=True))
+    given = dict(zip(attributes, arrays, strict=True))
     lead = np.broadcast_shapes(*(a.shape[: a.ndim - len(shape_of(n))] for n, a in given.items()))
     given = {name: np.broadcast_to(each, lead + shape_of(name)) for name, each in given.items()}
     outputs = {
@@ -199,7 +252,9 @@ def _on_block(
     for start in range(0, len(indices), _DATES_PER_BATCH):
         dates, targets = [], []
         for index in indices[start : start + _DATES_PER_BATCH]:
-            raw = {name: each[index] for name, each in given.items()}
+            raw = {
+                name: _as_read(name, each[index], attributes[name]) for name, each in given.items()
+            }
             members = _members(raw, order)
             if _is_computable(stage, raw, members):
                 blank = {

@@ -29,6 +29,7 @@ def describe(file: Path, kind: str | None, time: str | None, plot: Path | None) 
         "shape": source.data.shape,
         "rows": "even in sine latitude" if np.allclose(steps, steps[0]) else "even in latitude",
         "first_longitude": round(float((lon[0] + lon[1]) / 2 % 360), 3),
+        "wavelength": source.wavelength if source.kind == "euv" else None,
         "member": source.member and source.member.name,
         "observed": f"{grid.area(np.isfinite(values)) / (4 * np.pi):.1%} of the Sun",
         "range": f"{np.nanmin(values):.4g} to {np.nanmax(values):.4g}",

@@ -7,33 +7,30 @@ import numpy as np
 
 from chdask.errors import require_extra
 from chdask.jit import float_kernel
-from chdask.sphere import filters, grid, regrid
+from chdask.sphere import filters, grid, poles, regrid
 
 SHAPE = (72, 144)
 """The solver's grid in sine latitude and longitude: as many cells as WSA's."""
 RADIAL_CELLS = 30
 SEED_RADIUS = 1.015
 """Lines are followed from the base of the corona, about where EUV maps show holes."""
-_POLAR_RING_DEGREES = 10
+MAX_GAP_SHARE = 0.1
 _STEP, _MAX_STEPS = 0.7, 1000
 _COARSE_DEGREES = 2
 
 
-def boundary_field(br: np.ndarray) -> np.ndarray:
-    """A magnetogram with its gaps filled and its flux balanced.
+def is_complete(br: np.ndarray) -> bool:
+    """Whether enough of the field is known to solve for: each line depends on the whole Sun."""
+    return bool(grid.area(np.isnan(poles.filled(br))) <= MAX_GAP_SHARE * 4 * np.pi)
 
-    A gap beyond 60 degrees takes the mean of the last 10 degrees of that hemisphere's fully
-    observed rows; any other gap is zero. The stronger polarity is then scaled down and the weaker
-    up to their mean, which, unlike an offset, moves no neutral line.
+
+def boundary_field(br: np.ndarray) -> np.ndarray:
+    """A magnetogram with its poles filled, its small gaps zero, and its flux balanced.
+
+    The stronger polarity is scaled down and the weaker up to their mean, which, unlike an offset,
+    moves no neutral line.
     """
-    field, lat = br.astype(np.float32), np.abs(grid.latitudes(len(br)))
-    for half in (field[len(br) // 2 :], field[len(br) // 2 - 1 :: -1]):  # equator to pole
-        ring = np.flatnonzero(np.isfinite(half).all(axis=1))
-        ring = ring[-round(_POLAR_RING_DEGREES * len(br) / 180) :]
-        weights = grid.cell_areas(len(br))[len(br) // 2 :][ring]
-        mean = np.average(half[ring].mean(axis=1), weights=weights) if ring.size else 0
-        half[np.isnan(half) & (lat[len(br) // 2 :, None] > grid.BAND_DEGREES)] = mean
-    field = np.nan_to_num(field)
+    field = np.nan_to_num(poles.filled(br))
     outward, inward = grid.area(field.clip(0, None)), -grid.area(field.clip(None, 0))
     scale = (outward + inward) / 2 / np.where(field > 0, outward or 1, inward or 1)
     return (field * scale).astype(np.float32)

@@ -3,14 +3,17 @@
 import numpy as np
 
 from chdask.segmentation import inputs
-from chdask.sphere import grid, regrid
+from chdask.sphere import filters, grid, regrid
 
 # Each range is that of the training dates, widened by about half.
 MIN_COVERAGE = 0.8
 CONTRAST = (1.0, 3.5)
 HOLE_SHARE = (0.03, 0.16)
 MAX_SHIFT_DEGREES = 3.0
+MIN_ALIGNMENT = 0.16
+MIN_FIELD_COVERAGE = 0.95
 _MIN_CORRELATION = 0.3
+_ALIGNMENT_ROWS, _SURROUNDINGS_DEGREES, _SHARE_OF_BEST = 90, 24, 0.7
 
 
 def contrast(euv: np.ndarray) -> float:
@@ -41,11 +44,40 @@ def longitude_shifts(br: np.ndarray, fields: np.ndarray) -> np.ndarray:
     return np.where(peak > _MIN_CORRELATION, (shift + 180) % 360 - 180, np.nan)
 
 
-def flags(coverage: float, depth: float, hole_share: float, shifts: np.ndarray) -> dict[str, bool]:
-    """Which of `chdask.variables.FLAGS` apply."""
-    return {
-        "low_coverage": coverage < MIN_COVERAGE,
-        "odd_contrast": depth < CONTRAST[0] or depth > CONTRAST[1],
-        "odd_hole_area": not HOLE_SHARE[0] <= hole_share <= HOLE_SHARE[1],
-        "longitude_shift": bool((np.abs(shifts) > MAX_SHIFT_DEGREES).any()),
-    }
+def _fine_structure(values: np.ndarray) -> np.ndarray:
+    """A map within the band, less its surroundings and each row's mean; 0 where unobserved."""
+    rows, seen = len(values), np.isfinite(values)
+    sigma = _SURROUNDINGS_DEGREES * rows / 180
+    around = filters.gaussian(np.where(seen, values, 0), sigma)
+    around /= np.maximum(filters.gaussian(seen, sigma), 1e-3)
+    detail = np.where(seen, values - around, 0)
+    row_mean = detail.sum(axis=1) / np.maximum(seen.sum(axis=1), 1)
+    return ((detail - row_mean[:, None]) * seen)[grid.band(rows)]
+
+
+def alignment(euv: np.ndarray, br: np.ndarray) -> tuple[float, float]:
+    """How well bright EUV lies over strong field: as the maps lie, and at the best shift.
+
+    Both are correlations at the scale of active regions. NaN without an EUV map.
+    """
+    if np.isnan(euv).all():
+        return np.nan, np.nan
+    bright = regrid.resize(inputs.standardise_euv(euv).clip(0, 5), _ALIGNMENT_ROWS)
+    strength = regrid.resize(np.abs(br), _ALIGNMENT_ROWS)
+    typical = max(inputs.quantiles(strength, (0.5,))[0], 1e-6)
+    first, second = map(_fine_structure, (bright, np.log1p((strength / (2 * typical)) ** 2)))
+    spectra = [np.fft.rfft2(each) for each in (first, second)]
+    products = np.fft.irfft2(spectra[0] * spectra[1].conj())[np.r_[:6, -5:0]]  # 10 degrees each way
+    shared = (first != 0) & (second != 0)
+    scale = np.sqrt((first[shared] ** 2).sum() * (second[shared] ** 2).sum()) or np.nan
+    return float(products[0, 0] / scale), float(products.max() / scale)
+
+
+def maps_disagree(as_they_lie: float, at_best: float) -> bool:
+    """Whether `alignment` shows maps of different Suns, or one that is turned."""
+    return as_they_lie < MIN_ALIGNMENT or as_they_lie < _SHARE_OF_BEST * at_best
+
+
+def odd_contrast(depth: float) -> bool:
+    """Whether `contrast` is unlike the training maps'."""
+    return depth < CONTRAST[0] or depth > CONTRAST[1]

@@ -24,20 +24,22 @@ _OBSERVED = ("euv", "magnetogram", "holes")
 _HOLES = ("hole_mask", "hole_probability")
 _SCORES = tuple(variable.name for variable in written_by("match") if not variable.is_cube)
 STAGES = {
-    "read": Stage(1, (*_OBSERVED, "model")),
-    "pfss": Stage(1, ("magnetogram",), ("br", "br_realisations", "model_open", "model_br")),
+    "read": Stage(2, (*_OBSERVED, "model")),
+    "pfss": Stage(2, ("magnetogram",), ("br", "br_realisations", "model_open", "model_br")),
     "segment": Stage(1, _OBSERVED, ("euv", "br", "given_mask")),
     "refine": Stage(1, ("segment",), ("hole_probability", "euv", "br", "given_mask")),
     "match": Stage(
-        1,
+        2,
         ("refine", "model", "pfss"),
         (*_HOLES, "br", "model_open", "central_latitude", "central_longitude"),
     ),
-    "classify": Stage(1, ("match",), _SCORES),
+    "classify": Stage(2, ("match",), _SCORES),
     "catalogue": Stage(
-        1, ("refine", "model", "pfss"), (*_HOLES, "euv", "br", "model_open", "model_br")
+        2, ("refine", "model", "pfss"), (*_HOLES, "euv", "br", "model_open", "model_br")
     ),
-    "check": Stage(1, ("refine", "model", "pfss"), ("hole_mask", "euv", "br", "model_br")),
+    "check": Stage(
+        2, ("refine", "model", "pfss"), ("hole_mask", "euv", "br", "model_br", "euv_wavelength")
+    ),
 }
 COMPACT_NETWORKS = ("compact", "compact_twin")
 _SELECTORS = ("selector_henney_harvey", "selector_fcn", "selector_segnet")

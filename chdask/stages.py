@@ -19,8 +19,16 @@ from chdask.matching.gate import load_gate
 from chdask.recipe import COMPACT_NETWORKS, Recipe
 from chdask.segmentation import inputs, paper
 from chdask.segmentation import refine as refinement
-from chdask.sphere import grid, regrid
-from chdask.variables import ABSENT, CATALOGUE_ROWS, FLAGS, HOLE_PROPERTIES, VARIABLES, written_by
+from chdask.sphere import grid, poles, regrid
+from chdask.variables import (
+    ABSENT,
+    CATALOGUE_ROWS,
+    FLAGS,
+    HOLE_PROPERTIES,
+    VARIABLES,
+    is_hole_channel,
+    written_by,
+)
 
 Date = Mapping[str, np.ndarray]
 Results = dict[str, Any]
@@ -96,8 +104,8 @@ def refine(date: Date, recipe: Recipe) -> Results:
 
 def match(date: Date, recipe: Recipe) -> Results:
     """The matched, new and missing maps, and the scores of each member."""
-    mask, br = date["hole_mask"], date["br"]
-    seen = mask != ABSENT
+    mask, br = date["hole_mask"], poles.filled(date["br"])
+    seen = prepare.with_polarity(mask != ABSENT, br)
     band = prepare.compared_cells(seen)
     facing = grid.hemisphere(len(mask), date["central_latitude"], date["central_longitude"])
     tight, loose = refinement.outlines(date["hole_probability"])
@@ -111,17 +119,18 @@ def match(date: Date, recipe: Recipe) -> Results:
         "tight_": (tight, band),
         "loose_": (loose, band),
     }
-    models = [prepare.close_gaps(model) for model in date["model_open"]]
+    models = [prepare.close_gaps(prepare.signed_model(each, br)) for each in date["model_open"]]
     inside = band.view(np.int8)
     gate = load_gate(recipe.parts[recipe.gate])
     matches = match_ensemble(holes * inside, (model * inside for model in models), gate)
     results: Results = {variable.name: [] for variable in written_by("match")}
-    for model, found in zip(models, matches, strict=True):
+    for model, given, found in zip(models, date["model_open"], matches, strict=True):
         scores: Results = features.paper_features(found)
         scores |= {"observed_pair": found.observed_pair, "model_pair": found.model_pair}
+        solved = given != ABSENT
         for prefix, (observed, cells) in views.items():
-            for name, score in features.agreement(observed, model, cells).items():
-                scores[prefix + name] = score if facing.any() or prefix != "earth_" else np.nan
+            for name, score in features.agreement(observed, model, cells & solved).items():
+                scores[prefix + name] = score
         for name, score in scores.items():
             results[name].append(score)
     return results | {"hole_polarity": np.where(band, holes, np.int8(ABSENT))}
@@ -131,29 +140,37 @@ def classify(date: Date, recipe: Recipe) -> Results:
     """Each member's probability, verdict and rank."""
     classifier = load_classifier(recipe.parts[recipe.classifier])
     p_good = classifier.probability(date)
-    results = {"p_good": p_good, "good": p_good > 0.5, "rank": ranks(p_good, date["jaccard"])}
+    results: Results = {
+        "p_good": p_good,
+        "good": p_good > 0.5,
+        "rank": ranks(p_good, date["jaccard"]),
+    }
     for outline in ("tight", "loose"):
         moved = {**date} | {n: date[f"{outline}_{n}"] for n in ("recall", "precision", "jaccard")}
         results[f"{outline}_rank"] = ranks(classifier.probability(moved), moved["jaccard"])
-    return results
+    compared = np.isfinite(date["jaccard"])
+    return {name: np.where(compared, values, np.nan) for name, values in results.items()}
 
 
 def catalogue(date: Date, recipe: Recipe) -> Results:
     """The holes' properties, and the observed and modelled totals."""
     probability, seen = date["hole_probability"], (date["hole_mask"] != ABSENT).view(np.int8)
+    br, holes = poles.filled(date["br"]), date["hole_mask"] == 1
     labels, columns = properties.describe_holes(
-        date["hole_mask"] == 1,
+        holes,
         probability,
         refinement.outlines(probability),
         date["euv"],
-        date["br"],
+        br,
     )
     rows = np.stack([columns[name] for name in HOLE_PROPERTIES], axis=1)
     table = VARIABLES["hole_table"].blank((CATALOGUE_ROWS, len(HOLE_PROPERTIES)))
     table[: len(rows)] = rows[:CATALOGUE_ROWS]
     fields = VARIABLES["model_br"].decode(date["model_br"])
     modelled = [
-        properties.open_field(model * seen, date["br"] if np.isnan(field).all() else field)
+        properties.open_field(
+            model * (model != ABSENT) * seen, br if np.isnan(field).all() else poles.filled(field)
+        )
         for model, field in zip(date["model_open"], fields, strict=True)
     ]
     return {
@@ -163,7 +180,8 @@ def catalogue(date: Date, recipe: Recipe) -> Results:
         "hole_table": table,
         "hole_count": len(rows),
         "hole_area": grid.area(np.nan_to_num(probability)) * properties.KM2_PER_STERADIAN,
-        "open_flux": np.abs(columns["signed_flux"]).sum(),
+        "open_flux": np.nansum(np.abs(columns["signed_flux"])),
+        "flux_coverage": 1 - grid.area(holes & np.isnan(date["br"])) / (grid.area(holes) or 1),
         "model_area": [area for area, _ in modelled],
         "model_open_flux": [flux for _, flux in modelled],
     }
@@ -171,12 +189,28 @@ def catalogue(date: Date, recipe: Recipe) -> Results:
 
 def check(date: Date, recipe: Recipe) -> Results:
     """The flags of a date, and the measurements behind them."""
-    seen = grid.area(date["hole_mask"] != ABSENT)
-    coverage, contrast = seen / (4 * np.pi), quality.contrast(date["euv"])
-    shifts = quality.longitude_shifts(date["br"], VARIABLES["model_br"].decode(date["model_br"]))
-    raised = quality.flags(coverage, contrast, grid.area(date["hole_mask"] == 1) / seen, shifts)
-    bits = sum(1 << bit for bit, name in enumerate(FLAGS) if raised[name])
-    return {"flags": bits, "coverage": coverage, "contrast": contrast, "model_shift": shifts}
+    euv, br, seen = date["euv"], date["br"], date["hole_mask"] != ABSENT
+    coverage, contrast = grid.area(seen) / (4 * np.pi), quality.contrast(euv)
+    hole_share = grid.area(date["hole_mask"] == 1) / grid.area(seen)
+    field_coverage = grid.area(seen & np.isfinite(br)) / grid.area(seen)
+    shifts = quality.longitude_shifts(br, VARIABLES["model_br"].decode(date["model_br"]))
+    alignment = quality.alignment(euv, br)
+    raised = {
+        "low_coverage": coverage < quality.MIN_COVERAGE,
+        "odd_contrast": quality.odd_contrast(contrast),
+        "odd_hole_area": not quality.HOLE_SHARE[0] <= hole_share <= quality.HOLE_SHARE[1],
+        "longitude_shift": (np.abs(shifts) > quality.MAX_SHIFT_DEGREES).any(),
+        "maps_disagree": quality.maps_disagree(*alignment),
+        "odd_channel": not is_hole_channel(float(date["euv_wavelength"])),
+        "field_gaps": field_coverage < quality.MIN_FIELD_COVERAGE,
+    }
+    return {
+        "flags": sum(1 << bit for bit, name in enumerate(FLAGS) if raised[name]),
+        "coverage": coverage,
+        "contrast": contrast,
+        "alignment": alignment[0],
+        "model_shift": shifts,
+    }
 
 
 _BY_DATE: dict[str, Callable[[Date, Recipe], Results]] = {

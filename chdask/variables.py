@@ -22,7 +22,7 @@ HOLE_PROPERTIES = {
     "lat_max": "northern edge in degrees",
     "lon_start": "eastern edge in degrees; the hole runs from here towards greater longitudes",
     "lon_extent": "width in degrees of longitude; 360 for a hole that circles a pole",
-    "polarity": "+1 or -1: the majority sign of the smoothed field",
+    "polarity": "+1 or -1: the majority sign of the smoothed field; 0 where that is unknown",
     "signed_flux": "net radial flux in Mx, weighted by probability",
     "unsigned_flux": "unsigned radial flux in Mx, weighted by probability",
     "unipolarity": "net over unsigned flux, from 0 to 1",
@@ -34,7 +34,12 @@ FLAGS = {
     "odd_contrast": "the EUV map's contrast is unlike the training maps'",
     "odd_hole_area": "the hole area is unlike that of the training dates",
     "longitude_shift": "a model's field lines up with the magnetogram at another longitude",
+    "maps_disagree": "bright EUV does not lie over strong field; the maps may be of two Suns",
+    "odd_channel": "the EUV channel is not one in which only holes are dark",
+    "field_gaps": "the magnetogram leaves the field unknown on part of the observed Sun",
 }
+HOLE_CHANNELS = (190, 215)
+"""Angstrom. At 193, 195 and 211, holes are the darkest part of the corona."""
 
 
 @dataclass(frozen=True)
@@ -147,7 +152,8 @@ _ALL = [
     *_group("read", ("time", "model", "field_lat", "field_lon"),
         ("model_br", "int16", "G", "the model's own photospheric field, if it has one", 0.125)),
     *_group("read", DATE,
-        ("br_offset", "float32", "h", "time of the magnetogram less that of the date")),
+        ("br_offset", "float32", "h", "time of the magnetogram less that of the date"),
+        ("euv_wavelength", "float32", "angstrom", "the EUV map's channel, if it states one")),
     *_group("read", SCORE,
         ("model_offset", "float32", "h", "time of the model less that of the date")),
     *_group("segment", MAP,
@@ -184,14 +190,16 @@ _ALL = [
     *_group("catalogue", DATE,
         ("hole_count", "float32", "1", "number of holes"),
         ("hole_area", "float32", "km2", "expected hole area: the integral of the probability"),
-        ("open_flux", "float32", "Mx", "sum over holes of the magnitude of their net flux")),
+        ("open_flux", "float32", "Mx", "sum over holes of the magnitude of their net flux"),
+        ("flux_coverage", "float32", "1", "share of the hole area whose field was measured")),
     *_group("catalogue", SCORE,
         ("model_area", "float32", "km2", "the model's open area, on observed cells"),
         ("model_open_flux", "float32", "Mx", "open flux in the model's own field, or else in br")),
     *_group("check", DATE,
         ("flags", "int16", "", "bits that mark a date as unlike the training data"),
         ("coverage", "float32", "1", "share of the Sun's area that was observed"),
-        ("contrast", "float32", "1", "depth of the darkest 1% of the EUV in interquartile ranges")),
+        ("contrast", "float32", "1", "depth of the darkest 1% of the EUV in interquartile ranges"),
+        ("alignment", "float32", "1", "correlation of bright EUV with strong field")),
     *_group("check", SCORE,
         ("model_shift", "float32", "degree", "longitude by which the model's field leads br")),
 ]
@@ -206,6 +214,11 @@ COORDINATES = (
 def written_by(stage: str) -> list[Variable]:
     """The variables that `stage` writes."""
     return [variable for variable in _ALL if variable.stage == stage]
+
+
+def is_hole_channel(wavelength: float | None) -> bool:
+    """Whether holes can be found at a wavelength in angstrom. An unknown one is taken on trust."""
+    return not wavelength or not (wavelength < HOLE_CHANNELS[0] or wavelength > HOLE_CHANNELS[1])
 
 
 def flag_names(bits: float) -> list[str]:

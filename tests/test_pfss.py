@@ -6,7 +6,7 @@ from chdask import pfss
 from chdask.readers import standard
 from chdask.readers.load import load
 from chdask.sphere import grid, regrid
-from tests.helpers import computed, results, write_fits
+from tests.helpers import computed, edit_fits, results, write_fits
 from tests.oracles import traced_by_library
 
 
@@ -32,6 +32,13 @@ def test_the_boundary_is_filled_and_balanced(suns):
     assert abs(grid.area(field)) < 1e-4 * grid.area(np.abs(field))
     assert (field[-8:] > 0).all()
     assert (np.sign(field[:-8]) == np.sign(br[:-8])).all()
+
+
+def test_a_field_with_a_wide_gap_gives_no_member(inputs, store):
+    edit_fits(inputs / "magnetograms/br_20200302.fits", lambda br: br * (np.arange(360) < 200))
+    summary = chdask.run(inputs, store, pfss=2.5, start="2020-03-02")
+    assert ["field is unknown" in each["reason"] for each in summary.failed] == [True]
+    assert summary.dates == 1
 
 
 def test_a_member_for_each_height_and_realisation(inputs, suns, store, tmp_path):

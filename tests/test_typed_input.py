@@ -122,7 +122,7 @@ def test_a_spreadsheet_with_real_dates(tmp_path):
         ("02/08/2010,1,1", "row 2.*day or the month first"),
         ("20100713,1,maybe", "row 2.*no verdict"),
         ("20100713,9,1", "fits 0 members"),
-        ("20100713,1,1\nCR2099,1,0", "row 3 contradicts"),
+        ("20100713,1,1\n2010-07-13T20:00,1,0", "row 3 contradicts"),
         (",1,1", "row 2.*not a date"),
         ("20150101,1,1", "none of its dates"),
     ],

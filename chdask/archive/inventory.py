@@ -13,10 +13,13 @@ from chdask.archive import journal
 from chdask.archive.layout import LEDGER
 from chdask.archive.records import Input, shared
 from chdask.errors import UsageError
+from chdask.recipe import STAGES
+from chdask.times import rotation_in
 from chdask.version import __version__
 
 _FILE = f"{LEDGER}/files.jsonl"
-_MAP_NAME = re.compile(r"[^.].*\.(fits?|fts|h5|hdf5)(\.gz|\.fz)?", re.IGNORECASE | re.DOTALL)
+_READERS = f"{__version__} {STAGES['read'].version}"
+_MAP_NAME = re.compile(r"[^.].*\.(fits?|fts|h5|hdf5|nc)(\.gz|\.fz)?", re.IGNORECASE | re.DOTALL)
 
 
 class Entry(NamedTuple):
@@ -54,17 +57,17 @@ def load(root: Path) -> Inventory:
     """A store's index. It is only a cache: if it is lost, the files are scanned again."""
     entries = {}
     with contextlib.suppress(FileNotFoundError, ValueError), (root / _FILE).open() as lines:
-        upgraded = json.loads(lines.readline()) != __version__
+        upgraded = json.loads(lines.readline()) != _READERS
         for line in lines:
             path, stamp, kind, time, source, *rest = json.loads(line)
             entry = Entry(stamp, kind, time, source and shared(Input(path, *source)), *rest)
-            entries[path] = entry._replace(reason=None) if upgraded and entry.reason else entry
+            entries[path] = entry._replace(source=None, reason=None) if upgraded else entry
     return entries
 
 
 def save(root: Path, entries: Inventory) -> None:
     """Write a store's index."""
-    content = bytearray(json.dumps(__version__).encode() + b"\n")
+    content = bytearray(json.dumps(_READERS).encode() + b"\n")
     for path, entry in entries.items():
         row = [path, *entry[:3], entry.source and entry.source[1:], *entry[4:]]
         content += json.dumps(row).encode() + b"\n"
@@ -73,16 +76,21 @@ def save(root: Path, entries: Inventory) -> None:
 
 def _maps_in(folder: str, visited: set[str]) -> Iterator[str]:
     """Files with a map's extension, at any depth, but not in hidden folders or Zarr stores."""
-    if (real := os.path.realpath(folder)) in visited or Path(folder, "zarr.json").exists():
+    if (real := os.path.realpath(folder)) in visited:
         return
     visited.add(real)
-    with os.scandir(folder) as found:
-        for entry in found:
-            if entry.is_dir():
-                if not entry.name.startswith(".") and entry.name != "lost+found":
-                    yield from _maps_in(entry.path, visited)
-            elif _MAP_NAME.fullmatch(entry.name):
-                yield entry.path
+    try:
+        with os.scandir(folder) as listing:
+            found = {entry.name: entry for entry in listing}
+    except OSError:
+        yield folder  # reading it then says why it cannot be listed
+        return
+    for name, entry in () if "zarr.json" in found else found.items():
+        if os.path.isdir(entry):  # noqa: PTH112
+            if not name.startswith(".") and name != "lost+found":
+                yield from _maps_in(entry.path, visited)
+        elif _MAP_NAME.fullmatch(name):
+            yield entry.path
 
 
 def expand(pattern: str) -> list[str]:
@@ -120,7 +128,12 @@ def refresh(known: Inventory, found: Mapping[str, str | None], time: str | None)
         elif entry.stamp != stamp or entry.kind != kind:  # perhaps only its mode or owner changed
             entry = Entry(stamp, kind, entry.time, superseded=entry.superseded)
         # A time is for files that have none of their own, so sound files need no second look.
-        if time and path in found and entry.time != time and (entry.time or not entry.source):
+        if (
+            time
+            and path in found
+            and entry.time != time
+            and (entry.time or not entry.source or rotation_in(path))
+        ):
             entry = Entry(stamp, kind, time)
         entries[path] = entry
     return entries

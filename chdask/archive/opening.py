@@ -2,17 +2,31 @@
 
 import uuid
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import xarray as xr
 import zarr
 
 from chdask import times
-from chdask.archive import layout
+from chdask.archive import chunks, layout
 from chdask.archive.store import require_store
 from chdask.errors import ChdaskError, UsageError
 from chdask.sphere import grid
 from chdask.variables import VARIABLES
+
+
+class _Checked(zarr.storage.LocalStore):
+    """Names a damaged chunk, whenever a lazy array comes to read it."""
+
+    async def get(self, key: str, prototype: Any = None, byte_range: Any = None) -> Any:
+        found = await super().get(key, prototype, byte_range)
+        if found is not None and "/c." in key and not chunks.is_intact(found.to_bytes()):
+            raise ChdaskError(
+                f"{self.root / key} is damaged. Run `chdask status {self.root} --verify`, and "
+                f"then repair it with `chdask run --store {self.root}`."
+            )
+        return found
 
 
 def _before_creation() -> zarr.storage.MemoryStore:
@@ -41,7 +55,7 @@ def open_indexed(store: str | Path) -> xr.Dataset:
     require_store(root)
     try:
         ds = xr.open_zarr(
-            root
+            _Checked(root, read_only=True)
             if (root / "zarr.json").exists() or (root / "time/c.0").exists()
             else _before_creation(),
             chunks=None,

@@ -18,7 +18,8 @@ def settle_duplicates(entries: Inventory) -> list[dict[str, str]]:
     winners: dict[tuple[str, int], str] = {}
     lost = []
     live = [path for path, entry in entries.items() if entry.source and not entry.superseded]
-    for path in sorted(live, key=lambda path: (entries[path].modified, path), reverse=True):
+    standing = {p: (entries[p].source.preference, entries[p].modified, p) for p in live}  # type: ignore[union-attr]
+    for path in sorted(live, key=standing.__getitem__, reverse=True):
         source = entries[path].source
         assert source
         winner = winners.setdefault((source.role, source.minute), path)
@@ -74,12 +75,18 @@ class Pairing:
     def _nearest(self, time: int, live: list[Input], stored: Input | None) -> Input | None:
         """For one minute, a current file beats what is stored, which beats a superseded file."""
 
-        def order(each: Input) -> tuple[int, int, int, int]:
+        def order(each: Input) -> tuple[int, ...]:
             if each is stored:
-                return abs(each.minute - time // 60), each.minute, 1, 0
+                return abs(each.minute - time // 60), each.minute, -each.preference, 1, 0
             entry = self._entries[each.file]
             standing = 2 if entry.superseded else 0
-            return abs(each.minute - time // 60), each.minute, standing, -entry.modified
+            return (
+                abs(each.minute - time // 60),
+                each.minute,
+                -each.preference,
+                standing,
+                -entry.modified,
+            )
 
         choices = [*live, stored] if stored else live
         return choices[0] if len(choices) == 1 else min(choices, key=order, default=None)

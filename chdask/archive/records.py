@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from chdask import times
+from chdask.variables import is_hole_channel
 
 MODEL_ROLE = "model:"
 
@@ -24,6 +25,7 @@ class Input(NamedTuple):
     planes: int = 1
     member: tuple[str, str, int, float] | None = None
     """A model's name, family, realisation and source-surface height."""
+    wavelength: float | None = None
 
     @property
     def role(self) -> str:
@@ -40,6 +42,11 @@ class Input(NamedTuple):
         """What makes it the same input, wherever the file lies."""
         return f"{self.role} {self.sha256} {self.time}"
 
+    @property
+    def preference(self) -> int:
+        """Of EUV maps for one minute, 193 or 195 angstrom beats 211, which beats any other."""
+        return is_hole_channel(self.wavelength) + ((self.wavelength or 0) // 10 in (0, 19))
+
     def gap(self, other: "Input") -> int:
         """Seconds between two inputs' spans; 0 if they overlap."""
         later = other.time - other.before - (self.time + self.after)
@@ -53,7 +60,7 @@ def shared(source: Input) -> Input:
     """`source` with one copy of what thousands of inputs repeat."""
     member = source.member and _MEMBERS.setdefault(source.member[0], tuple(source.member))
     kind, product = sys.intern(source.kind), sys.intern(source.product)
-    return Input(source.file, source.sha256, kind, product, *source[4:8], member)
+    return Input(source.file, source.sha256, kind, product, *source[4:8], member, source.wavelength)
 
 
 @dataclass

@@ -142,7 +142,10 @@ class Run:
             if self.recipe.settings.rows != store.rows or damaged_layout(store):
                 self.store = writer.lay_out(store, state, {})
             writer.remember(self.store, state)
-        entries = self.take_stock(given or store.state.inputs)
+        entries = self.take_stock(
+            {path: kind or store.state.inputs.get(path) for path, kind in given.items()}
+            or store.state.inputs
+        )
         planner = Planner(self.store, entries, self.recipe)
         plan = planner.plan(_selection(self.config), check_cubes=note.exists())
         summary.waiting, summary.failed, summary.deferred = plan.waiting, plan.failed, plan.deferred

@@ -16,7 +16,7 @@ from chdask.archive.verify import REPAIR_NOTE, Inspector, damaged_layout
 from chdask.errors import ChdaskError
 from chdask.recipe import Recipe
 from chdask.settings import Settings, validated
-from chdask.variables import flag_names
+from chdask.variables import VARIABLES, flag_names
 
 
 def _gaps(seconds: list[int]) -> list[dict[str, Any]]:
@@ -58,6 +58,9 @@ def _coverage(store: Store) -> dict[str, Any]:
 
 def _damage(store: Store) -> list[dict[str, Any]]:
     inspector = Inspector(store, cubes=True)
+    # A store from before a variable was added gets it at its next run.
+    newer = {name for name in VARIABLES if not (store.root / name).exists()}
+    inspector.variables = [each for each in inspector.variables if each.name not in newer]
     found: list[dict[str, Any]] = [
         {
             "time": stamp(record.anchor.time if record.sources else store.value("time", slot)),
@@ -66,7 +69,9 @@ def _damage(store: Store) -> list[dict[str, Any]]:
         for slot, record in store.records()
         if (names := inspector.damaged(slot, record))
     ]
-    if store.state.settings and (files := damaged_layout(store)):
+    if store.state.settings and (
+        files := [f for f in damaged_layout(store) if f.split("/")[0] not in newer]
+    ):
         found.append({"time": None, "variables": files})
     if found:
         with contextlib.suppress(OSError):  # a reader may lack the right to write

@@ -1,5 +1,6 @@
 """What workers run. Tasks leave their arguments unchanged, because Dask may run one twice."""
 
+import contextlib
 import functools
 import logging
 from collections.abc import Mapping, Sequence
@@ -31,7 +32,9 @@ _NO_TIME = (
 
 def _scan_one(path: str, entry: Entry, companions: Mapping[str, str]) -> Entry:
     try:
-        source, sha256 = load_file(Path(path), entry.kind, entry.time, companions)
+        source, sha256 = load_file(
+            Path(path), entry.kind, entry.time, companions, own_output=bool(entry.kind)
+        )
         if source.time is None:
             raise InputError(_NO_TIME)
     except InputError as error:
@@ -44,6 +47,7 @@ def _scan_one(path: str, entry: Entry, companions: Mapping[str, str]) -> Entry:
         *(path, sha256, str(source.kind), source.product, time, time - start, stop - time),
         len(source.data) if source.data.ndim == 3 else 1,
         astuple(source.member) if source.member else None,
+        source.wavelength,
     )
     return entry._replace(source=found, reason=None, needs_companion=False)
 
@@ -103,12 +107,13 @@ def _read(work: Work, date: _Arrays, rows: int) -> None:
         planes = standard.planes(source, rows)
         if known.kind == "model":
             index = record.members.index(role.removeprefix(MODEL_ROLE))
-            members[index] = (np.nan_to_num(planes), standard.model_field(source))
+            members[index] = (planes, standard.model_field(source))
         elif planes.ndim == 3:
             date["br_realisations"], date["br"] = planes, planes.mean(axis=0)
         else:
             name = {"euv": "euv", "magnetogram": "br", "holes": "given_mask"}[known.kind]
             date[name] = VARIABLES[name].encode(planes)
+    date["euv_wavelength"] = np.array(record.anchor.wavelength or np.nan)
     _set_members(date, members)
 
 
@@ -146,6 +151,9 @@ def advance(
     dates = [_Arrays(work, rows) for work in works]
     for made in models:
         for index, name, *maps in made:
+            if not maps:
+                works[index].failure = name
+                continue
             place = works[index].job.record.members.index(name)
             _set_members(dates[index], {place: (maps[0], maps[1])})
     for name in names:
@@ -160,6 +168,15 @@ def advance(
 
 
 def _run_stage(name: str, batch: Sequence[tuple[Work, _Arrays]], recipe: Recipe) -> None:
+    if len(batch) > 1:
+        with contextlib.suppress(Exception):  # one date at a time shows which is at fault
+            results = stages.compute(name, [date for _, date in batch], recipe)
+            for (_, date), result in zip(batch, results, strict=True):
+                date.update(result)
+            return
+        for each in batch:
+            _run_stage(name, [each], recipe)
+        return
     try:
         if name == "read":
             _read(*batch[0], recipe.settings.rows)
@@ -168,12 +185,19 @@ def _run_stage(name: str, batch: Sequence[tuple[Work, _Arrays]], recipe: Recipe)
         for (_, date), result in zip(batch, results, strict=True):
             date.update(result)
     except Exception as error:
-        if type(error) is ChdaskError or isinstance(error, MemoryError):
+        if type(error) is ChdaskError:
             raise  # the set-up is at fault, and every date would fail alike
-        if not isinstance(error, InputError):
+        if not isinstance(error, InputError | MemoryError):
             logging.getLogger("chdask").exception("The %s stage failed", name)
         for work, _ in batch:
-            work.failure = f"{name}: {error}"
+            work.failure = _failure(name, error)
+
+
+def _failure(stage: str, error: Exception) -> str:
+    if isinstance(error, InputError):
+        return f"{stage}: {error}"
+    remedy = "Use fewer workers" if isinstance(error, MemoryError) else "Check the date's inputs"
+    return f"{stage}: {type(error).__name__}: {error}. {remedy}, and run again."
 
 
 def make_models(
@@ -183,8 +207,16 @@ def make_models(
     date, made = _Arrays(works[index], rows), []
     for name, _, realisation, height in () if works[index].failure else members:
         br = date["br_realisations"][realisation - 1] if realisation else date["br"]
-        field = pfss.boundary_field(br)
-        opened = pfss.open_field(pfss.solve(field, height), rows)
+        try:
+            if not pfss.is_complete(br):
+                raise InputError(
+                    f"over {pfss.MAX_GAP_SHARE:.0%} of the field is unknown, so no model can be "
+                    "made of it. Give a whole-Sun magnetogram, or --pfss none."
+                )
+            field = pfss.boundary_field(br)
+            opened = pfss.open_field(pfss.solve(field, height), rows)
+        except Exception as error:
+            return [(index, _failure("pfss", error))]  # type: ignore[list-item]
         made.append((index, name, opened, regrid.resize(field, grid.MODEL_FIELD_ROWS)))
     return made
 

@@ -32,7 +32,11 @@ def _outputs(job: Job, old: Record) -> set[str]:
     if "pfss" in job.stages:
         kinds.add("model")
     if {"read", "pfss"}.intersection(job.stages):
-        names |= {"br_offset", "model_offset"}
+        names |= {
+            "br_offset",
+            "model_offset",
+            *(["euv_wavelength"] if "read" in job.stages else []),
+        }
     return names.union(*(INPUT_VARIABLES[kind] for kind in kinds))
 
 

@@ -9,6 +9,8 @@ KM2_PER_STERADIAN = grid.SOLAR_RADIUS_KM**2
 MAXWELL_PER_GAUSS_STERADIAN = KM2_PER_STERADIAN * 1e10
 RIM_DEGREES = 3
 """Probability this near a hole's outline counts towards that hole."""
+MIN_KNOWN_SHARE = 0.75
+"""A hole has a polarity and a flux only if the field is known on this much of it."""
 
 
 @kernel
@@ -73,6 +75,8 @@ def describe_holes(
 
     weight, field = at_cells(probability), at_cells(br)
     signed, unsigned = total(weight * field), total(weight * np.abs(field))
+    known = holes.total(np.isfinite(br))[order] >= MIN_KNOWN_SHARE * holes.area[order]
+    signed, unsigned = np.where(known, [signed, unsigned], np.nan)
     lat, lon = grid.position(holes.direction[order])
     south, north = holes.row_range[:, order]
     start, width = _longitude_ranges(holes.runs, len(holes), 2 * rows)[:, order]
@@ -87,7 +91,7 @@ def describe_holes(
             "lat_max": (north + 1) * step - 90,
             "lon_start": start * step,
             "lon_extent": width * step,
-            "polarity": regions.majority_sign(holes, regions.smoothed_field(br))[order],
+            "polarity": regions.majority_sign(holes, regions.smoothed_field(br))[order] * known,
             "signed_flux": signed * MAXWELL_PER_GAUSS_STERADIAN,
             "unsigned_flux": unsigned * MAXWELL_PER_GAUSS_STERADIAN,
             "unipolarity": np.abs(signed) / unsigned,

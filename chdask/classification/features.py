@@ -50,8 +50,11 @@ def _areas(
 def agreement(observed: np.ndarray, model: np.ndarray, cells: np.ndarray) -> dict[str, float]:
     """Recall, precision and Jaccard index of two int8 polarity maps over `cells`.
 
-    Where there is nothing to find recall is 1, and where nothing is claimed precision is 1.
+    Where there is nothing to find recall is 1, and where nothing is claimed precision is 1. With no
+    cell to compare, all are NaN.
     """
+    if not cells.any():
+        return dict.fromkeys(("recall", "precision", "jaccard"), np.nan)
     seen, opened, shared = _areas(observed, model, cells, grid.cell_areas(len(cells)))
     wholes = {"recall": seen, "precision": opened, "jaccard": seen + opened - shared}
     return {name: shared / whole if whole else 1.0 for name, whole in wholes.items()}

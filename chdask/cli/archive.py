@@ -187,11 +187,14 @@ def inspect(
     plot: Annotated[
         Path | None, Option(metavar="FILE.png", help="Also draw the map as it was read.")
     ] = None,
+    overwrite: common.Overwrite = False,
     as_json: common.Json = False,
 ) -> None:
     """Say what a file is read as."""
     from chdask import inspection
+    from chdask.report.files import refuse_existing
 
+    refuse_existing([plot] if plot else [], overwrite)
     found = inspection.describe(file, kind, time, plot)
     if as_json:
         print_json(found)

@@ -27,6 +27,7 @@ Device = Annotated[
     str | None, Option(metavar="auto|cpu|cuda", help="Where networks run. [default: auto]")
 ]
 Time = Annotated[str | None, Option(metavar="DATE", help="The time of files that state none.")]
+Overwrite = Annotated[bool, Option("--overwrite", help="Replace files that exist.")]
 LISTED = 10
 
 

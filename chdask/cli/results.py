@@ -139,7 +139,7 @@ def export(
     start: common.Start = None,
     end: common.End = None,
     rotation: common.Rotation = None,
-    overwrite: Annotated[bool, Option("--overwrite", help="Replace files that exist.")] = False,
+    overwrite: common.Overwrite = False,
     as_json: common.Json = False,
 ) -> None:
     """Write masks as FITS, a subset as NetCDF, or a table as CSV or Parquet."""

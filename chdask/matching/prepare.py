@@ -8,6 +8,7 @@ from chdask.sphere import filters, grid, regions
 
 GAP_DEGREES = 3.0
 """The arm of the cross that closes small gaps."""
+MIN_KNOWN_SHARE = 0.25
 
 
 def signed_holes(masks: Iterable[np.ndarray], br: np.ndarray) -> list[np.ndarray]:
@@ -15,6 +16,20 @@ def signed_holes(masks: Iterable[np.ndarray], br: np.ndarray) -> list[np.ndarray
     field = regions.smoothed_field(br)
     found = [regions.find(mask) for mask in masks]
     return [holes.paint(regions.majority_sign(holes, field)) for holes in found]
+
+
+def signed_model(opened: np.ndarray, br: np.ndarray) -> np.ndarray:
+    """A model's open field as -1, 0 and +1. One of 0 and 1 alone takes the signs of `br`."""
+    outward, inward = opened == 1, opened == -1
+    if inward.any() or not outward.any():
+        return outward.view(np.int8) - inward.view(np.int8)
+    return signed_holes([outward], br)[0]
+
+
+def with_polarity(observed: np.ndarray, br: np.ndarray) -> np.ndarray:
+    """The observed cells whose field is known; none if they are too few to judge a model by."""
+    known = observed & np.isfinite(br)
+    return known if grid.area(known) >= MIN_KNOWN_SHARE * grid.area(observed) else known & False
 
 
 def compared_cells(observed: np.ndarray) -> np.ndarray:

@@ -1,9 +1,7 @@
 """Results for other tools: masks as FITS, subsets as NetCDF, tables as CSV or Parquet."""
 
-import contextlib
 import csv
-import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -12,29 +10,12 @@ import xarray as xr
 
 from chdask import times
 from chdask.errors import UsageError
+from chdask.report.files import PatientFile, refuse_existing, replacing
 from chdask.sphere import grid
 from chdask.variables import VARIABLES
 from chdask.version import __version__
 
 _DATES_PER_READ = 64
-
-
-def _refuse_existing(paths: Sequence[Path], overwrite: bool) -> None:
-    for path in paths:
-        if path.exists() and not overwrite:
-            raise UsageError(f"{path} exists. Give another --out, or --overwrite.")
-
-
-@contextlib.contextmanager
-def _replacing(path: Path) -> Iterator[Path]:
-    """A file that takes the place of `path` once it is whole."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{path.name}.{os.getpid()}")
-    try:
-        yield partial
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
 
 
 def write_masks(ds: xr.Dataset, folder: Path, overwrite: bool = False) -> list[Path]:
@@ -45,7 +26,7 @@ def write_masks(ds: xr.Dataset, folder: Path, overwrite: bool = False) -> list[P
     paths = [
         folder / f"holes_{text[:16].replace('-', '').replace(':', '')}.fits" for text in moments
     ]
-    _refuse_existing(paths, overwrite)
+    refuse_existing(paths, overwrite)
     header = fits.Header(grid.carrington_header(ds.sizes["lat"]))
     header.update(CHKIND="holes", ORIGIN=f"chdask {__version__}", TIMESYS="UTC", HGLN_OBS=0.0)
     header.update(RSUN_REF=grid.SOLAR_RADIUS_KM * 1e3, BUNIT="")
@@ -56,7 +37,7 @@ def write_masks(ds: xr.Dataset, folder: Path, overwrite: bool = False) -> list[P
             header.update({"DATE-OBS": moments[n], "DSUN_OBS": distances[n]})
             header["HGLT_OBS"] = float(ds["central_latitude"].values[n])
             header["CAR_ROT"] = int(ds["carrington_rotation"].values[n])
-            with _replacing(paths[n]) as partial:
+            with replacing(paths[n]) as partial:
                 fits.PrimaryHDU(mask.astype(np.float32), header).writeto(partial)
     return paths
 
@@ -78,11 +59,10 @@ def write_netcdf(
     }
     if "provenance" in subset:
         subset["provenance"] = subset["provenance"].astype(object)
-    _refuse_existing([path], overwrite)
-    with _replacing(path) as partial:
-        subset.assign({n: v.chunk(time=16) for n, v in cubes.items()}).to_netcdf(
-            partial, engine="h5netcdf", encoding=encoding
-        )
+    refuse_existing([path], overwrite)
+    subset = subset.assign({n: v.chunk(time=16) for n, v in cubes.items()})
+    with replacing(path) as partial, PatientFile(partial, "w+") as file:
+        subset.to_netcdf(file, engine="h5netcdf", encoding=encoding)
 
 
 def scores_table(ds: xr.Dataset) -> pd.DataFrame:
@@ -108,8 +88,8 @@ def dates_table(ds: xr.Dataset) -> pd.DataFrame:
 
 def write_table(table: pd.DataFrame, path: Path, parquet: bool, overwrite: bool = False) -> None:
     """In CSV, an apostrophe goes before text that a spreadsheet would take for a formula."""
-    _refuse_existing([path], overwrite)
-    with _replacing(path) as partial:
+    refuse_existing([path], overwrite)
+    with replacing(path) as partial:
         if parquet:
             table.to_parquet(partial, index=False)
             return

@@ -123,7 +123,10 @@ def from_store(store: Path, table: Path | None, hold_out: float = 0.3) -> Labell
     moments = ds["time"].values.astype("M8[s]").tolist()
     columns = (ds[name].values.tolist() for name in ("model", "family", "realisation"))
     members = {row[0]: Member(*row) for row in zip(*columns, strict=True)}
-    placed = place_verdicts(table, moments, members) if table else {}
+    present = ds["model_offset"].notnull().to_pandas()
+    placed = {}
+    if table:
+        placed = place_verdicts(table, moments, members, lambda n, name: present[name].iloc[n])
     examples: list[Example] = []
     verdicts: dict[tuple[int, str], bool] = {}
     for index, time in enumerate(moments):

@@ -2,8 +2,9 @@
 
 import csv
 import io
+import logging
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -142,10 +143,14 @@ def read_verdicts(path: Path) -> list[Verdict]:
 
 
 def place_verdicts(
-    path: Path, dates: Sequence[datetime], members: Mapping[str, Member]
+    path: Path,
+    dates: Sequence[datetime],
+    members: Mapping[str, Member],
+    has_map: Callable[[int, str], bool] = lambda index, name: True,
 ) -> dict[tuple[int, str], bool]:
-    """A table's verdicts by (index into `dates`, member name)."""
+    """A table's verdicts by (index into `dates`, member name). Rows that fit no map are logged."""
     placed: dict[tuple[int, str], bool] = {}
+    unplaced: set[int] = set()
     indices: dict[times.Span, list[int]] = {}
     for verdict in read_verdicts(path):
         number = re.fullmatch(
@@ -163,6 +168,13 @@ def place_verdicts(
         start, stop = verdict.span
         if verdict.span not in indices:
             indices[verdict.span] = [n for n, date in enumerate(dates) if start <= date < stop]
+        if not any(has_map(index, names[0]) for index in indices[verdict.span]):
+            unplaced.add(verdict.row)
+        if len({dates[index].date() for index in indices[verdict.span]}) > 1:
+            raise InputError(
+                f"{path}: row {verdict.row} covers {len(indices[verdict.span])} dates, from "
+                f"{start:%Y-%m-%d}. A verdict is on one map, so give its day."
+            )
         for index in indices[verdict.span]:
             if placed.setdefault((index, names[0]), verdict.good) != verdict.good:
                 raise InputError(
@@ -171,4 +183,10 @@ def place_verdicts(
                 )
     if not placed:
         raise InputError(f"{path}: none of its dates is among the maps'. Check the dates.")
+    if unplaced:
+        rows = ", ".join(map(str, sorted(unplaced)[:20])) + (" ..." if len(unplaced) > 20 else "")
+        logging.getLogger("chdask").warning(
+            "%s: verdicts in %d rows match no map, and are not used: rows %s. Check their dates.",
+            *(path, len(unplaced), rows),
+        )
     return placed
