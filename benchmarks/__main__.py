@@ -14,8 +14,15 @@ from benchmarks.measure import Bench  # noqa: E402
 BENCHMARKS = {
     function.__name__: function
     for function in (
-        *(kernels.level_set, kernels.matching, kernels.pfss, kernels.stages, kernels.networks),
-        *(runs.throughput, runs.driver, runs.scale, uses.other_inputs, uses.other_uses),
+        *(
+            kernels.level_set,
+            kernels.matching,
+            kernels.pfss,
+            kernels.stages,
+            kernels.chunks,
+            kernels.networks,
+        ),
+        *(runs.throughput, runs.scale, uses.other_inputs, uses.other_uses),
     )
 }
 

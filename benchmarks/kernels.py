@@ -5,11 +5,12 @@ import numpy as np
 import chdask
 from benchmarks.archives import synthetic_archive
 from benchmarks.measure import Bench, seconds, show
-from chdask import weights
-from chdask.archive import tasks
-from chdask.archive.inventory import Entry
-from chdask.recipe import COMPACT_NETWORKS, STAGES, Recipe
-from chdask.settings import Settings
+from chdask import demo, weights
+from chdask.engine import scanning, session, tasks
+from chdask.engine.work import gather
+from chdask.stages import GRAPH
+from chdask.stages.segment import COMPACT_NETWORKS
+from chdask.store import backend
 from tests import oracles
 
 
@@ -87,27 +88,43 @@ def pfss(bench: Bench) -> None:
 
 
 def planned(bench: Bench, inputs):
-    """The works of a first run on `inputs`, and its recipe."""
-    from chdask.archive.plan import Planner
-    from chdask.archive.store import Store
-    from chdask.archive.work import gather
-
-    recipe, store = Recipe.of(Settings(), "cpu"), Store(bench.fresh())
-    entries = tasks.scan({str(path): Entry("0 0 0") for path in inputs.rglob("*.fits")}, [])
-    plan = Planner(store, entries, recipe).plan((-np.inf, np.inf))
-    store.places = {name: place for place, name in enumerate(sorted(plan.members))}
-    return [gather(store, job) for job in plan.jobs], recipe, entries
+    """A store that has taken in `inputs`, its recipe, and the works of all its dates."""
+    chdask.run(inputs, root := bench.fresh(), start="2199-01-01")
+    store = session.load(backend.at(root), writable=False)
+    recipe = session.recipe_for(store, GRAPH, {}, "cpu")
+    jobs = session.plan(store, session.planner_for(store, recipe))
+    store.places = {member.name: place for place, member in enumerate(jobs[0].members)}
+    return store, recipe, [gather(store, job, recipe) for job in jobs]
 
 
 def stages(bench: Bench) -> None:
     """A worker's time for a real date of 12 members."""
-    works, recipe, entries = planned(bench, bench.archive(8))
-    show("scan", 1e3 * seconds(lambda: tasks.scan(entries, []))[0] / len(works), "ms")
-    for name in [stage for stage in STAGES if stage != "pfss"]:
-        taken = seconds(lambda name=name, works=works: tasks.advance(works, [name], recipe))[0]
+    store, recipe, works = planned(bench, bench.archive(8))
+    taken = seconds(lambda: scanning.read_files(recipe, store.manifest.files, []))[0]
+    show("read.files", 1e3 * taken / len(works), "ms")
+    for name in works[0].job.due:
+        taken = seconds(lambda name=name, works=works: tasks.advance(recipe, works, [name]))[0]
         show(name, 1e3 * taken / len(works), "ms")
-        works = tasks.advance(works, [name], recipe)
-    show("compress", 1e3 * seconds(lambda: tasks.finish(works, [], recipe))[0] / len(works), "ms")
+        works = tasks.advance(recipe, works, [name])
+    show("compress", 1e3 * seconds(lambda: tasks.finish(recipe, works, []))[0] / len(works), "ms")
+
+
+def chunks(bench: Bench) -> None:
+    """Encoding one date's mask, directly and through a Zarr array in memory."""
+    import zarr
+
+    from chdask.store import chunks, layout
+    from chdask.variables import VARIABLES
+
+    variable, mask = VARIABLES["hole_mask"], np.abs(demo.synthetic_sun().holes)
+    codecs = [zarr.codecs.BloscCodec(**layout.compression(variable)), zarr.codecs.Crc32cCodec()]
+    array = zarr.create_array(
+        {}, shape=mask.shape, chunks=mask.shape, dtype="int8", compressors=codecs
+    )
+    ours, theirs = seconds(
+        lambda: chunks.encode(variable, mask), lambda: array.__setitem__(..., mask), runs=51
+    )
+    show("a chunk", 1e3 * ours, "ms", ("zarr.Array", 1e3 * theirs))
 
 
 def networks(bench: Bench) -> None:

@@ -1,13 +1,11 @@
 """`chdask run` as users call it, on real dates given new days."""
 
 import time
-from dataclasses import replace
 
 from astropy.io import fits
 
 import chdask
 from benchmarks.archives import real_archive
-from benchmarks.kernels import planned
 from benchmarks.measure import Bench, command, seconds, show, watched
 
 
@@ -34,49 +32,6 @@ def throughput(bench: Bench) -> None:
         "s",
     )
     show("chdask --help", seconds(lambda: command("--help"))[0], "s")
-
-
-def driver(bench: Bench) -> None:
-    """The driver alone: planning, packing and writing 2,000 dates whose results are ready."""
-    from chdask.archive import clusters, runner, tasks, writer
-    from chdask.settings import configure
-
-    works, recipe, entries = planned(bench, bench.archive(1))
-    ready, dates = (
-        tasks.finish(works, [s for s in works[0].job.stages if s != "pfss"], recipe)[0],
-        2000,
-    )
-    many = {
-        (name := f"{path}.{day}"): entry._replace(
-            source=entry.source._replace(file=name, time=entry.source.time + 86400 * day)
-        )
-        for path, entry in entries.items()
-        for day in range(dates)
-    }
-
-    class Ready(clusters.Here):
-        def submit(self, name, works, *arguments):
-            return [replace(ready, slot=work.job.slot, record=work.job.record) for work in works]
-
-    class Workers(clusters.Workers):
-        def pool(self, small):
-            return Ready()
-
-    class Run(runner.Run):
-        def take_stock(self, inputs):
-            return many
-
-    def write() -> None:
-        config = configure(store=(root := bench.fresh()))
-        with runner.locked(root):
-            assert (
-                Run(config, writer.Store(root), Workers(config.cluster), False, False)
-                .update({})
-                .dates
-                == dates
-            )
-
-    show("driver", dates / seconds(write, runs=3)[0], "dates/s")
 
 
 def scale(bench: Bench) -> None:

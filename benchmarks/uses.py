@@ -42,7 +42,8 @@ def other_inputs(bench: Bench) -> None:
 def in_process(inputs, store, **options) -> None:
     from unittest import mock
 
-    from chdask.archive.clusters import Here, Workers
+    from chdask.engine.clusters import Workers
+    from chdask.engine.pools import Here
 
     with mock.patch.object(Workers, "pool", return_value=Here()):
         chdask.run(inputs, store, **options)

@@ -11,16 +11,23 @@ from chdask.version import __version__
 
 if TYPE_CHECKING:
     from chdask import matching, plot
-    from chdask.api import open_catalogue, run
-    from chdask.archive.opening import open_store as open
-    from chdask.archive.status import status
-    from chdask.datasets import classify, combine, match, read, segment
+    from chdask.api import forget, open_catalogue, run, status
+    from chdask.datasets import apply, classify, match, segment
+    from chdask.engine.stage import Scope, Stage
+    from chdask.reading import combine, read
+    from chdask.store.opening import open_store as open
+    from chdask.variables import Variable
 
 __all__ = [
     "ChdaskError",
+    "Scope",
+    "Stage",
+    "Variable",
     "__version__",
+    "apply",
     "classify",
     "combine",
+    "forget",
     "match",
     "matching",
     "open",
@@ -31,12 +38,15 @@ __all__ = [
     "segment",
     "status",
 ]
-_HOMES = {
-    "open": ("archive.opening", "open_store"),
-    "status": ("archive.status", "status"),
-    **{name: ("api", name) for name in ("open_catalogue", "run")},
-    **{name: ("datasets", name) for name in ("classify", "combine", "match", "read", "segment")},
+_MODULES = {
+    "api": ("forget", "open_catalogue", "run", "status"),
+    "datasets": ("apply", "classify", "match", "segment"),
+    "engine.stage": ("Scope", "Stage"),
+    "reading": ("combine", "read"),
+    "variables": ("Variable",),
 }
+_HOMES = {name: (module, name) for module, names in _MODULES.items() for name in names}
+_HOMES["open"] = ("store.opening", "open_store")
 
 
 def __getattr__(name: str) -> Any:

@@ -14,14 +14,8 @@ SHAPE = (72, 144)
 RADIAL_CELLS = 30
 SEED_RADIUS = 1.015
 """Lines are followed from the base of the corona, about where EUV maps show holes."""
-MAX_GAP_SHARE = 0.1
 _STEP, _MAX_STEPS = 0.7, 1000
 _COARSE_DEGREES = 2
-
-
-def is_complete(br: np.ndarray) -> bool:
-    """Whether enough of the field is known to solve for: each line depends on the whole Sun."""
-    return bool(grid.area(np.isnan(poles.filled(br))) <= MAX_GAP_SHARE * 4 * np.pi)
 
 
 def boundary_field(br: np.ndarray) -> np.ndarray:

@@ -1,6 +1,7 @@
 """What a run computes (`Settings`), where it computes it (`Cluster`), and the TOML that says so."""
 
 import difflib
+import os
 import re
 import tomllib
 from collections.abc import Mapping
@@ -13,8 +14,17 @@ from chdask import times
 from chdask.errors import UsageError
 
 
+def absolute(path: str | Path) -> str:
+    """A path as a store remembers it. Links keep their own names."""
+    return os.path.abspath(Path(path).expanduser())  # noqa: PTH100
+
+
 def _listed(value: Any) -> Any:
     return [value] if isinstance(value, str | Path) else value
+
+
+def _location(value: Any) -> Any:
+    return str(value) if isinstance(value, os.PathLike) else value
 
 
 def _duration(value: Any) -> str:
@@ -122,7 +132,7 @@ class Cluster(_Section):
 class Request(_Section):
     """Which files and dates one run is about."""
 
-    store: Path | None = None
+    store: Annotated[str, BeforeValidator(_location)] | None = None
     inputs: Paths = ()
     euv: Paths = ()
     magnetogram: Paths = ()
@@ -132,6 +142,13 @@ class Request(_Section):
     start: Moment | None = None
     end: Moment | None = None
     rotation: Annotated[Moment, BeforeValidator(times.as_rotation)] | None = None
+
+    def paths(self) -> dict[str, str | None]:
+        """Each absolute path to look at, with its declared kind."""
+        groups = {None: self.inputs} | {
+            k: getattr(self, k) for k in ("euv", "magnetogram", "model", "holes")
+        }
+        return {absolute(path): kind for kind in groups for path in groups[kind]}
 
 
 class Config(Request, Settings):

@@ -15,6 +15,8 @@ Span = tuple[datetime, datetime]
 EPOCH = datetime(1970, 1, 1)
 YEARS = range(1900, 2200)
 SYNODIC_DAYS = 27.2753
+_J2000, _ROTATION_AT_J2000 = 2451545.0, 1957.98
+_AU_METRES, _AU_A_DAY, _SOLAR_RADIUS_AU = 149_597_870_700, 173.1446, 0.00465
 
 _DATE = r"(\d{4})(?:[-/.:_ ] ?(\d\d?)[-/.:_ ] ?(\d\d?)|(\d\d)(\d\d))"
 _CLOCK = r"(?:[t_ ]+(?:(\d\d)(\d\d)(\d\d)?|(\d\d?)h?(?::(\d\d?)m?(?::(\d\d?(?:\.\d*)?)s?)?)?))?"
@@ -190,24 +192,40 @@ def rotation_span(rotation: int) -> Span:
     return start.replace(microsecond=0), stop.replace(microsecond=0)
 
 
-def earth_view(times: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The Carrington rotation, and the latitude and longitude below the Earth in degrees."""
-    from astropy.time import Time
-    from sunpy.coordinates import sun
+def _earth(times: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Days from J2000 in terrestrial time, and the Earth's place from the Sun in au (ICRS)."""
+    import erfa
 
-    with _offline():
-        moments = Time(times.astype("M8[s]"))
-        rotation, turned = np.divmod(sun.carrington_rotation_number(moments), 1)
-        return rotation.astype(np.int32), sun.B0(moments).deg, 360 * (1 - turned)
+    days = (times.astype("M8[s]") - np.datetime64("2000-01-01T12:00")) / np.timedelta64(1, "D")
+    with warnings.catch_warnings(action="ignore"):  # of years beyond its table of leap seconds
+        first, second = erfa.taitt(*erfa.utctai(_J2000, days))
+        return first - _J2000 + second, erfa.epv00(first, second)[0]["p"]
+
+
+def earth_view(times: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The Carrington rotation, and the latitude and longitude below the Earth in degrees.
+
+    These are sunpy's B0 and L0, from the IAU's pole and meridian of the Sun. sunpy takes a second
+    to import, and a hundred times as long for one date.
+    """
+    days, earth = _earth(times)
+    right_ascension, declination = np.radians([286.13, 63.87])
+    node = np.array([-np.sin(right_ascension), np.cos(right_ascension), 0])
+    pole = np.array(
+        [np.cos(declination) * node[1], -np.cos(declination) * node[0], np.sin(declination)]
+    )
+    distance = np.linalg.norm(earth, axis=-1)
+    light_days = (distance - _SOLAR_RADIUS_AU) / _AU_A_DAY
+    meridian = 84.176 + 14.1844 * (days - light_days)
+    lon = (np.degrees(np.arctan2(earth @ np.cross(pole, node), earth @ node)) - meridian) % 360
+    roughly = _ROTATION_AT_J2000 + days / SYNODIC_DAYS
+    rotation = np.rint(roughly - (1 - lon / 360)).astype(np.int32)
+    return rotation, np.degrees(np.arcsin(earth @ pole / distance)), lon
 
 
 def earth_distance(times: np.ndarray) -> np.ndarray:
     """Metres from the Sun to the Earth."""
-    from astropy.time import Time
-    from sunpy.coordinates import sun
-
-    with _offline():
-        return sun.earth_distance(Time(times.astype("M8[s]"))).to_value("m")
+    return np.linalg.norm(_earth(times)[1], axis=-1) * _AU_METRES
 
 
 def to_seconds(time: datetime) -> int:
@@ -218,3 +236,8 @@ def to_seconds(time: datetime) -> int:
 def from_seconds(seconds: float) -> datetime:
     """The inverse of `to_seconds`."""
     return EPOCH + timedelta(seconds=float(seconds))
+
+
+def stamp(seconds: float) -> str:
+    """A time as messages and JSON give it."""
+    return from_seconds(seconds).isoformat(timespec="minutes")

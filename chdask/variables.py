@@ -1,7 +1,9 @@
 """The schema: every variable of a store, once. It drives creation, checks, attributes and docs."""
 
-from dataclasses import dataclass
-from typing import Any
+import functools
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -29,6 +31,12 @@ HOLE_PROPERTIES = {
     "mean_intensity": "mean EUV intensity in the input's units",
     "touches_gap": "whether the hole borders on unobserved cells",
 }
+FIXED_SIZES = {
+    "hole": CATALOGUE_ROWS,
+    "property": len(HOLE_PROPERTIES),
+    "field_lat": 72,
+    "field_lon": 144,
+}
 FLAGS = {
     "low_coverage": "the EUV map covers less of the Sun than the training maps",
     "odd_contrast": "the EUV map's contrast is unlike the training maps'",
@@ -42,30 +50,60 @@ HOLE_CHANNELS = (190, 215)
 """Angstrom. At 193, 195 and 211, holes are the darkest part of the corona."""
 
 
+class Member(NamedTuple):
+    """A member of the ensemble. Maps of different dates with one `name` are one member."""
+
+    name: str
+    family: str
+    realisation: int = 0
+    source_surface: float = 0.0
+    """In solar radii; 0 if the model states none."""
+
+
+def is_cube(dims: Sequence[Hashable]) -> bool:
+    """Cubes have a chunk per date. The other arrays are small, and share chunks."""
+    return "time" in dims and not set(dims) <= {"time", "model"}
+
+
 @dataclass(frozen=True)
 class Variable:
-    """One array. `stage` writes it; `layout` arrays describe the store and its dates."""
+    """One array of a store."""
 
     name: str
     dims: tuple[str, ...]
     dtype: str
-    stage: str
     units: str
     description: str
     scale: float | None = None
     """Stored integers are multiples of this."""
+    always: bool = False
+    """It always has a value, so integers open as integers."""
 
-    @property
+    @classmethod
+    def from_row(cls, row: Sequence[Any]) -> "Variable":
+        """The inverse of `dataclasses.astuple`, also after JSON."""
+        return cls(row[0], tuple(row[1]), *row[2:])
+
+    @functools.cached_property
     def is_cube(self) -> bool:
-        """Cubes have a chunk per date; the other arrays are small, and share chunks."""
-        return len(self.dims) > 2
+        """See `is_cube`."""
+        return is_cube(self.dims)
+
+    @functools.cached_property
+    def by_member(self) -> bool:
+        """Whether a date has a value for each member."""
+        return self.dims[:2] == SCORE
 
     @property
     def masked(self) -> bool:
         """Whether `fill` opens as NaN."""
-        return self.dtype != "str" and (self.stage != "layout" or self.dtype.startswith("float"))
+        return self.dtype != "str" and (not self.always or self.dtype.startswith("float"))
 
-    @property
+    def is_blank(self, values: np.ndarray) -> bool:
+        """Whether stored values are all `fill`."""
+        return bool((np.isnan(values) if values.dtype.kind == "f" else values == self.fill).all())
+
+    @functools.cached_property
     def fill(self) -> Any:
         """What a chunk that was never written holds."""
         if self.dtype == "str":
@@ -83,6 +121,8 @@ class Variable:
         values = np.asarray(values)
         if self.dtype.startswith("float") or values.dtype == self.dtype:
             return values.astype(self.dtype, copy=False)
+        if self.always:
+            return values.astype(self.dtype)
         limit = np.iinfo(self.dtype).max
         whole = np.rint(values / np.float32(self.scale or 1)).clip(-limit, limit)
         return np.where(np.isnan(whole), self.fill, whole).astype(self.dtype)
@@ -105,8 +145,8 @@ class Variable:
         return attributes
 
 
-def _group(stage: str, dims: tuple[str, ...], *rows: tuple[Any, ...]) -> list[Variable]:
-    return [Variable(name, dims, dtype, stage, *rest) for name, dtype, *rest in rows]
+def _group(dims: tuple[str, ...], *rows: tuple[Any, ...], always: bool = False) -> list[Variable]:
+    return [replace(Variable(name, dims, *rest), always=always) for name, *rest in rows]
 
 
 def _scores(template: str, where: str) -> list[Variable]:
@@ -116,56 +156,64 @@ def _scores(template: str, where: str) -> list[Variable]:
         "jaccard": "overlap over the union of observed and modelled holes",
     }
     rows = [(template.format(n), "float32", "1", f"{text}{where}") for n, text in meanings.items()]
-    return _group("match", SCORE, *rows)
+    return _group(SCORE, *rows)
 
 
 # fmt: off
-_ALL = [
-    *_group("layout", DATE,
+LAYOUT = tuple(replace(variable, always=True) for variable in [
+    *_group(DATE,
         ("time", "int64", "seconds since 1970-01-01", "observation time of the EUV map, UTC"),
-        ("carrington_rotation", "int32", "", "Carrington rotation number"),
-        ("central_longitude", "float32", "degree", "Carrington longitude below the Earth (L0)"),
-        ("central_latitude", "float32", "degree", "latitude below the Earth (B0)"),
         ("finished", "int8", "", "1 where every stage of the date is complete and consistent"),
+        ("stale", "int8", "", "1 where the date has yet to be redone under the store's settings"),
+        ("fingerprint", "str", "", "hash of all that the date depends on; empty if it is in doubt"),
+        ("checksums", "str", "", "JSON: a checksum of each of the date's chunks and rows"),
         ("provenance", "str", "", "JSON: source files and hashes, settings, weights and version")),
-    *_group("layout", ("model",),
+    *_group(("model",),
         ("model", "str", "", "member name, made of its source and parameters"),
         ("family", "str", "", "kind of model: wsa, pfss, psi, wcs"),
         ("realisation", "int32", "", "realisation number from 1, or 0 if there is none"),
         ("source_surface", "float64", "R_sun", "source-surface height")),
-    *_group("layout", ("lat",), ("lat", "float64", "degrees_north", "latitude of cell centre")),
-    *_group("layout", ("lon",),
+    *_group(("lat",), ("lat", "float64", "degrees_north", "latitude of cell centre")),
+    *_group(("lon",),
         ("lon", "float64", "degrees_east", "Carrington longitude of cell centre")),
-    *_group("layout", ("field_lat",),
+    *_group(("field_lat",),
         ("field_lat", "float64", "degrees_north", "latitude of the 2.5 degree grid")),
-    *_group("layout", ("field_lon",),
+    *_group(("field_lon",),
         ("field_lon", "float64", "degrees_east", "Carrington longitude of the 2.5 degree grid")),
-    *_group("layout", ("property",), ("property", "str", "", "column of the hole catalogue")),
-    *_group("read", MAP,
+    *_group(("property",), ("property", "str", "", "column of the hole catalogue")),
+])
+"""The arrays that describe the store and its dates. No stage makes them."""
+_MADE = [
+    *_group(DATE,
+        ("carrington_rotation", "int32", "", "Carrington rotation number"),
+        ("central_longitude", "float32", "degree", "Carrington longitude below the Earth (L0)"),
+        ("central_latitude", "float32", "degree", "latitude below the Earth (B0)"),
+        always=True),
+    *_group(MAP,
         ("euv", "float32", "", "EUV intensity in the input's units; NaN where unobserved"),
         ("br", "float32", "G", "radial photospheric field; the mean of any realisations"),
         ("given_mask", "int8", "1", "outside hole mask, where one stands in for segmentation")),
-    *_group("read", ("time", "br_realisation", "lat", "lon"),
+    *_group(("time", "br_realisation", "lat", "lon"),
         ("br_realisations", "float32", "G", "each realisation of a magnetogram that has several")),
-    *_group("read", MEMBER_MAP,
+    *_group(MEMBER_MAP,
         ("model_open", "int8", "1", "+1 or -1 where the model's field is open, 0 where closed")),
-    *_group("read", ("time", "model", "field_lat", "field_lon"),
+    *_group(("time", "model", "field_lat", "field_lon"),
         ("model_br", "int16", "G", "the model's own photospheric field, if it has one", 0.125)),
-    *_group("read", DATE,
+    *_group(DATE,
         ("br_offset", "float32", "h", "time of the magnetogram less that of the date"),
         ("euv_wavelength", "float32", "angstrom", "the EUV map's channel, if it states one")),
-    *_group("read", SCORE,
+    *_group(SCORE,
         ("model_offset", "float32", "h", "time of the model less that of the date")),
-    *_group("segment", MAP,
+    *_group(MAP,
         ("hole_probability", "float32", "1", "probability that the cell lies in a coronal hole")),
-    *_group("refine", MAP,
+    *_group(MAP,
         ("hole_mask", "int8", "1", "1 in a coronal hole, 0 outside, NaN where unobserved")),
-    *_group("match", MAP,
+    *_group(MAP,
         ("hole_polarity", "int8", "1", "the observed holes as matched: +1, -1 or 0")),
-    *_group("match", MEMBER_MAP,
+    *_group(MEMBER_MAP,
         ("observed_pair", "int16", "1", "observed holes: pair number if matched, -1 if missing"),
         ("model_pair", "int16", "1", "modelled holes: pair number if matched, -1 if new")),
-    *_group("match", SCORE,
+    *_group(SCORE,
         ("new_count", "float32", "1", "number of the model's clusters that were not observed"),
         ("missing_count", "float32", "1", "number of observed clusters that the model lacks"),
         ("new_area", "float32", "sr", "area of the new clusters"),
@@ -177,43 +225,50 @@ _ALL = [
     *_scores("global_{}", ", on the whole Sun"),
     *_scores("tight_{}", ", with the tight outline"),
     *_scores("loose_{}", ", with the loose outline"),
-    *_group("classify", SCORE,
+    *_group(SCORE,
         ("p_good", "float32", "1", "probability that experts would call the model good"),
         ("good", "int8", "1", "verdict: 1 where p_good is above 0.5"),
         ("rank", "int16", "1", "place within the date: 1 is best; ties go by jaccard, then name"),
         ("tight_rank", "int16", "1", "rank with the tight outline of the holes"),
         ("loose_rank", "int16", "1", "rank with the loose outline of the holes")),
-    *_group("catalogue", MAP,
+    *_group(MAP,
         ("hole_label", "int16", "1", "number of the hole in the catalogue, largest first, or 0")),
-    *_group("catalogue", ("time", "hole", "property"),
+    *_group(("time", "hole", "property"),
         ("hole_table", "float32", "", "the catalogue; see chdask.open_catalogue")),
-    *_group("catalogue", DATE,
+    *_group(DATE,
         ("hole_count", "float32", "1", "number of holes"),
         ("hole_area", "float32", "km2", "expected hole area: the integral of the probability"),
         ("open_flux", "float32", "Mx", "sum over holes of the magnitude of their net flux"),
         ("flux_coverage", "float32", "1", "share of the hole area whose field was measured")),
-    *_group("catalogue", SCORE,
+    *_group(SCORE,
         ("model_area", "float32", "km2", "the model's open area, on observed cells"),
         ("model_open_flux", "float32", "Mx", "open flux in the model's own field, or else in br")),
-    *_group("check", DATE,
+    *_group(DATE,
         ("flags", "int16", "", "bits that mark a date as unlike the training data"),
         ("coverage", "float32", "1", "share of the Sun's area that was observed"),
         ("contrast", "float32", "1", "depth of the darkest 1% of the EUV in interquartile ranges"),
         ("alignment", "float32", "1", "correlation of bright EUV with strong field")),
-    *_group("check", SCORE,
+    *_group(SCORE,
         ("model_shift", "float32", "degree", "longitude by which the model's field leads br")),
 ]
 # fmt: on
-VARIABLES = {variable.name: variable for variable in _ALL}
+VARIABLES = {variable.name: variable for variable in (*LAYOUT, *_MADE)}
+PAPER_FEATURES = (
+    *("new_count", "new_area", "missing_count", "missing_area"),
+    *("area_overestimate", "overlap_area"),
+)
+AGREEMENT = tuple(name for name in VARIABLES if name.endswith(("recall", "precision", "jaccard")))
+MEMBER_COORDINATES = ("model", "family", "realisation", "source_surface")
+"""The fields of `Member`, as a dataset has them."""
 COORDINATES = (
     *("carrington_rotation", "central_longitude", "central_latitude"),
     *("family", "realisation", "source_surface"),
 )
 
 
-def written_by(stage: str) -> list[Variable]:
-    """The variables that `stage` writes."""
-    return [variable for variable in _ALL if variable.stage == stage]
+def named(*names: str) -> tuple[Variable, ...]:
+    """Variables of the schema, for a stage to declare that it makes them."""
+    return tuple(VARIABLES[name] for name in names)
 
 
 def is_hole_channel(wavelength: float | None) -> bool:

@@ -8,6 +8,7 @@ from hypothesis import HealthCheck, settings
 
 import chdask
 from chdask import demo
+from tests import buckets
 from tests.helpers import DAYS
 
 matplotlib.use("agg")
@@ -28,6 +29,30 @@ def data():
     if not os.environ.get("CHDASK_DATA"):
         pytest.skip("CHDASK_DATA names no folder of real data")
     return Path(os.environ["CHDASK_DATA"]).absolute()
+
+
+@pytest.fixture(autouse=True)
+def _dummy_keys(monkeypatch):
+    """No client may look for credentials, or for a server, anywhere else."""
+    for name in [name for name in os.environ if name.startswith("AWS_")]:
+        monkeypatch.delenv(name)
+    for name, value in (buckets.KEYS | {"AWS_ENDPOINT_URL": "http://127.0.0.1:1"}).items():
+        monkeypatch.setenv(name, value)
+
+
+@pytest.fixture(scope="session")
+def s3_server(tmp_path_factory):
+    if not shutil.which("weed"):
+        pytest.skip("SeaweedFS's `weed` is not on the PATH")
+    with buckets.server(tmp_path_factory.mktemp("s3")) as environment:
+        yield environment
+
+
+@pytest.fixture
+def bucket(s3_server, _dummy_keys, monkeypatch):
+    """The URL of a store that does not exist yet."""
+    monkeypatch.setenv("AWS_ENDPOINT_URL", s3_server["AWS_ENDPOINT_URL"])
+    return buckets.new_url()
 
 
 @pytest.fixture(scope="session")

@@ -76,6 +76,10 @@ def small_disk(folder, size):
         subprocess.run(["umount", "--lazy", folder], check=True)
 
 
+def snapshot(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
 def results(store):
     return chdask.open(store).compute(scheduler="sync")
 

@@ -1,14 +1,17 @@
-"""Kill a run with SIGKILL at a seeded moment, and check what is left.
+"""Kill a run, or cut its power, at a seeded moment, and check what is left.
 
-`python -m tests.kills 200` is the soak test.
+`python -m tests.kills 200 200 50` is the soak test: so many kills, power cuts, and kills on S3.
 """
 
+import itertools
 import multiprocessing
 import os
 import shutil
 import signal
 import sys
 import tempfile
+import zipfile
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -16,33 +19,32 @@ import xarray as xr
 
 import chdask
 from chdask import demo
-from tests.helpers import assert_same, results
+from chdask.store.bucket import Bucket
+from tests import buckets, power
+from tests.helpers import ROOT, assert_same, results
 
-SCENES = ("create", "append", "reprocess")
+SCENES = ("create", "append", "reprocess", "migrate")
 _CONTEXT = multiprocessing.get_context("forkserver")
 _CONTEXT.set_forkserver_preload(
-    [
-        "chdask.api",
-        "chdask.archive.tasks",
-        "chdask.segmentation.inference",
-        "sunpy.coordinates",
-        "zarr",
-    ]
+    ["chdask.api", "chdask.readers.load", "chdask.segmentation.inference", "tests.kills", "zarr"]
 )
 
 
-def _run(store, options, fatal, changes):
-    """Count the changes to the store's files, and die at the `fatal` one."""
+def _run(store, options, environment, fatal, changes):
+    """Count the changes to the store's files or objects, and die at the `fatal` one."""
+    os.environ.update(environment)
+    count, put = itertools.count(1), Bucket._put
+
+    def change():
+        changes.value = number = next(count)
+        if number == fatal:
+            os.kill(os.getpid(), signal.SIGKILL)
 
     def watch(event, arguments):
-        writes = event == "open" and arguments[2] & (os.O_WRONLY | os.O_RDWR)
-        if (writes or event in ("os.rename", "os.mkdir", "os.rmdir")) and str(store) in str(
-            arguments[0]
-        ):
-            changes.value += 1
-            if changes.value == fatal:
-                os.kill(os.getpid(), signal.SIGKILL)
+        if event in ("os.rename", "os.remove", "os.mkdir") and str(store) in str(arguments[0]):
+            change()
 
+    Bucket._put = lambda *arguments: change() or put(*arguments)
     sys.addaudithook(watch)
     chdask.run(store=store, **options)
 
@@ -51,60 +53,109 @@ class Scene:
     """A run to disturb, with the stores before and after it."""
 
     def __init__(self, name, folder):
-        self.store, self.before, self.after = (
-            folder / each for each in ("store", "before", "after")
-        )
+        self.local, self.before, self.after = (folder / n for n in ("store", "before", "after"))
         inputs = folder / "inputs"
-        for day in range(3):
-            demo.write_sun(demo.synthetic_sun(day), inputs)
+        for sun in map(demo.synthetic_sun, range(3)):
+            demo.write_sun(replace(sun, models=sun.models[:3]), inputs)
         self.options = {"inputs": inputs} | ({"threshold": 0.4} if name == "reprocess" else {})
         if name == "append":  # an earlier date, a later one and a new member are still to come
             first = [path for path in inputs.glob("*/*0302*") if not path.name.endswith("_01.fits")]
             chdask.run(first, self.before)
+            for path in first:
+                path.unlink()
         elif name == "reprocess":
             chdask.run(inputs, self.before)
             shutil.rmtree(inputs)
-        code, self.changes = self._attempt(fatal=0, workers=None)
-        assert code == 0
-        self.store.rename(self.after)
+        elif name == "migrate":
+            with zipfile.ZipFile(ROOT / "tests/golden/store-1.zip") as archive:
+                archive.extractall(self.before)
+            self.options = {}
+        self._reset(on_s3=False)
+        self.disk = power.Disk(self.local)
+        with self.disk.recording():
+            chdask.run(store=self.local, **self.options)
+        self.local.rename(self.after)
+        self.versions = [results(each) for each in (self.before, self.after) if each.exists()]
+        self._changes = {}
 
-    def _attempt(self, fatal, workers):
-        shutil.rmtree(self.store, ignore_errors=True)
-        if self.before.exists():
-            shutil.copytree(self.before, self.store)
-        changes = _CONTEXT.Value("i", 0, lock=False)
-        process = _CONTEXT.Process(
-            target=_run, args=(self.store, self.options | {"workers": workers}, fatal, changes)
-        )
+    def _reset(self, on_s3):
+        shutil.rmtree(self.local, ignore_errors=True)
+        if on_s3:
+            return buckets.upload(self.before, buckets.new_url())
+        return shutil.copytree(self.before, self.local) if self.before.exists() else self.local
+
+    def _attempt(self, fatal, on_s3, workers=None):
+        store, changes = self._reset(on_s3), _CONTEXT.Value("i", 0, lock=False)
+        aws = {key: value for key, value in os.environ.items() if key.startswith("AWS_")}
+        options = self.options | {"workers": workers}
+        process = _CONTEXT.Process(target=_run, args=(store, options, aws, fatal, changes))
         process.start()
         process.join(180)
         process.kill()
-        return process.exitcode, changes.value
+        assert process.exitcode == (-signal.SIGKILL if fatal else 0)
+        return store, changes.value
 
-    def kill_and_check(self, seed, workers=None):
-        fatal = int(np.random.default_rng(seed).integers(1, self.changes + 1))
-        assert self._attempt(fatal, workers)[0] == -signal.SIGKILL
-        if self.before.exists() or (self.store / "zarr.json").exists():
-            xr.open_zarr(self.store)["p_good"].load()
-        if self.store.exists() and any(self.store.iterdir()):
-            versions = [results(each) for each in (self.before, self.after) if each.exists()]
-            left = results(self.store)
+    def kill_and_check(self, seed, on_s3=False, workers=None):
+        if on_s3 not in self._changes:
+            self._changes[on_s3] = self._attempt(0, on_s3)[1]
+        fatal = int(np.random.default_rng(seed).integers(1, self._changes[on_s3]))
+        self._check(self._attempt(fatal, on_s3, workers)[0])
+
+    def cut_and_check(self, moment, seed):
+        self.disk.cut(moment, np.random.default_rng(seed))
+        if moment == len(self.disk.log):  # a run that has ended loses nothing
+            assert_same(self.local, self.after)
+            assert chdask.status(self.local, verify=True)["damaged"] == []
+        self._check(self.local)
+
+    def _check(self, store):
+        if store == self.local and (store / "zarr.json").exists():
+            assert (xr.open_zarr(store)["time"].dt.year == 2020).all()
+        if store != self.local or (store.exists() and any(store.iterdir())):
+            left = results(store).drop_vars("stale", errors="ignore")
             for time in left["time"].values:
-                dates = [
+                date = left.sel(time=time).dropna("model", subset=["rank"])
+                wholes = (
                     each.sel(time=time).dropna("model", subset=["rank"])
-                    for each in (left, *versions)
+                    for each in self.versions
                     if time in each["time"]
-                ]
-                assert any(dates[0].equals(each) for each in dates[1:]), f"{time} is wrong"
-        assert chdask.run(store=self.store, **self.options).exit_code == 0
-        assert_same(self.store, self.after)
+                )
+                assert any(_agree(date, whole) for whole in wholes), f"{time} is wrong"
+            if self.before.exists() and not np.isin(self.versions[0]["time"], left["time"]).all():
+                assert chdask.status(store, verify=True)["damaged"], "a hidden date is reported"
+        summary = chdask.run(store=store, **self.options)
+        assert summary.failed == summary.rejected == []
+        assert_same(store, self.after)
+        assert chdask.status(store, verify=True)["damaged"] == []
+
+
+def _agree(date, whole):
+    """A date that is carried forward has blanks for newer variables until it is redone."""
+    return all(
+        date[name].equals(whole[name]) if name in whole else date[name].isnull().all()
+        for name in date.data_vars
+    )
+
+
+def soak(kills, cuts, kills_on_s3, folder):
+    scenes = [Scene(name, folder / name) for name in SCENES]
+    for seed, scene in zip(range(kills), itertools.cycle(scenes), strict=False):
+        scene.kill_and_check(seed, workers=2 if seed % 25 == 24 else None)
+    print(f"{kills} kills: no date was wrong, and each rerun ended equal", flush=True)
+    for seed, scene in zip(range(cuts), itertools.cycle(scenes), strict=False):
+        random = np.random.default_rng(seed)
+        moments = scene.disk.steps() if random.random() < 0.5 else range(len(scene.disk.log))
+        scene.cut_and_check(random.choice(moments), seed)
+    print(f"{cuts} power cuts: the same", flush=True)
+    with buckets.server(folder) as environment:
+        os.environ.update(environment)
+        for seed, scene in zip(range(kills_on_s3), itertools.cycle(scenes), strict=False):
+            scene.kill_and_check(seed, on_s3=True)
+    print(f"{kills_on_s3} kills on S3: the same")
 
 
 if __name__ == "__main__":
     from tests import kills
 
-    with tempfile.TemporaryDirectory() as folder:
-        scenes = [kills.Scene(name, Path(folder, name)) for name in SCENES]
-        for seed in range(int(sys.argv[1])):
-            scenes[seed % len(scenes)].kill_and_check(seed, workers=2 if seed % 25 == 24 else None)
-            print(f"kill {seed + 1}: no date was wrong, and the rerun ended equal", flush=True)
+    with tempfile.TemporaryDirectory() as scratch:
+        kills.soak(*map(int, sys.argv[1:]), Path(scratch))

@@ -7,6 +7,7 @@ import typer
 
 import chdask
 from chdask.cli import app
+from chdask.stages import GRAPH
 from chdask.variables import HOLE_PROPERTIES, VARIABLES
 from tests.helpers import ROOT
 
@@ -16,6 +17,10 @@ def table(headings, rows):
     return "".join(
         "| " + " | ".join(cell.replace("|", "\\|") for cell in line) + " |\n" for line in lines
     )
+
+
+def listed(names):
+    return ", ".join([*names[:5], f"and {len(names) - 5} more"] if len(names) > 6 else names)
 
 
 def commands():
@@ -31,8 +36,8 @@ def commands():
             for o in options
         ]
         title = " ".join(["chdask", name, *arguments])
-        listed = "\n" + table(["option", "meaning"], rows) if rows else ""
-        parts.append(f"### `{title}`\n\n{command.help}\n{listed}")
+        shown = "\n" + table(["option", "meaning"], rows) if rows else ""
+        parts.append(f"### `{title}`\n\n{command.help}\n{shown}")
     return "\n".join(parts)
 
 
@@ -42,11 +47,13 @@ def functions():
         "open_catalogue",
         "run",
         "status",
+        "forget",
         "read",
         "combine",
         "segment",
         "match",
         "classify",
+        "apply",
     ]
     found = {name: getattr(chdask, name) for name in names} | {
         "matching.match_maps": chdask.matching.match_maps
@@ -67,6 +74,17 @@ TABLES = {
     ),
     "catalogue": lambda: table(
         ["column", "meaning"], [(f"`{k}`", v) for k, v in HOLE_PROPERTIES.items()]
+    ),
+    "stages": lambda: table(
+        ["stage", "of", "inputs", "reads", "settings and weights", "makes"],
+        [
+            (
+                f"`{s.name}`",
+                s.scope.value,
+                *map(listed, ([u.kind for u in s.inputs], s.reads, s.settings + s.weights, s.made)),
+            )
+            for s in GRAPH
+        ],
     ),
     "commands": commands,
     "functions": functions,

@@ -1,9 +1,7 @@
 """A run redoes only what is stale, and ends as a fresh run would."""
 
 import json
-import os
 import shutil
-import zipfile
 
 import numpy as np
 import pytest
@@ -11,19 +9,19 @@ import xarray as xr
 
 import chdask
 from chdask import demo, weights
-from chdask.archive import tasks
 from chdask.errors import ChdaskError, UsageError
+from chdask.readers import container
 from chdask.sphere import grid
 from chdask.variables import VARIABLES
 from tests.helpers import (
     DAYS,
-    ROOT,
     assert_same,
     cap,
     cli,
     computed,
     edit_fits,
     results,
+    snapshot,
     write_fits,
 )
 
@@ -33,10 +31,6 @@ HOLES = ["segment", "refine", *MODELS]
 
 def each(stages, count=1):
     return dict.fromkeys(stages, count)
-
-
-def snapshot(folder):
-    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
 
 def test_plain_xarray_reads_the_store(reference):
@@ -52,7 +46,7 @@ def test_plain_xarray_reads_the_store(reference):
 
 
 def test_a_second_run_opens_no_file_and_changes_nothing(done, inputs, monkeypatch):
-    monkeypatch.setattr(tasks, "load_file", None)
+    monkeypatch.setattr(container, "read_bytes", None)
     before = snapshot(done)
     assert computed(chdask.run(inputs, done)) == {}
     assert [path.name for path, content in snapshot(done).items() if before[path] != content] in (
@@ -167,7 +161,7 @@ def test_files_wait_for_partners(files, store):
     assert "1 euv file for a magnetogram; the nearest is 2d away" in first.out
     assert chdask.open(store).sizes["time"] == 0
     assert computed(chdask.run(store=store, pair_within="3d")) == each(
-        ["read", "segment", "refine", "catalogue", "check"]
+        ["read", "segment", "refine", "match", "catalogue", "check"]
     )
     assert results(store)["br_offset"].item() == 48
     chdask.run(files / "magnetograms", store)
@@ -262,46 +256,11 @@ def test_provenance(reference, files):
     record = json.loads(chdask.open(reference, provenance=True)["provenance"].values[0])
     source = files / "euv/euv_20200301.fits"
     assert record["sources"]["euv"]["sha256"] == hashlib.sha256(source.read_bytes()).hexdigest()
-    assert record["stages"]["segment"]["used"]["compact weights"] == weights.find("compact").sha256
-    assert record["stages"]["refine"]["version"] == chdask.__version__
-
-
-@pytest.mark.parametrize(
-    "chunk",
-    [
-        "euv/c.1.0.0",
-        "hole_mask/c.0.0.0",
-        "model_open/c.2.0.0.0",
-        "p_good/c.0.0",
-        "time/c.0",
-        "finished/c.0",
-        "provenance/c.0",
-        "model/c.0",
-        "zarr.json",
-    ],
-)
-@pytest.mark.parametrize(
-    "damage", [os.remove, lambda path: os.truncate(path, 20)], ids=["missing", "cut"]
-)
-def test_verify_finds_damage_and_the_next_run_repairs_it(done, reference, chunk, damage):
-    damage(done / chunk)
-    found = cli("status", done, "--verify", "--json")
-    assert found.code == 1
-    assert chunk.partition("/")[0] in str(found.json["damaged"])
-    assert chdask.run(store=done).exit_code == 0
-    assert chdask.status(done, verify=True)["damaged"] == []
-    assert_same(done, reference)
-
-
-def test_a_lost_chunk_is_never_read_as_no_hole(done, inputs):
-    for chunk in ("hole_mask/c.0.0.0", "euv/c.0.0.0", "euv/c.1.0.0"):
-        (done / chunk).unlink()
-    assert results(done)["hole_mask"][0].isnull().all()
-    (inputs / "euv/euv_20200301.fits").unlink()
-    summary = chdask.run(store=done, threshold=0.3)
-    assert summary.exit_code == 1
-    assert ["is gone" in each["reason"] for each in summary.failed] == [True]
-    assert results(done)["euv"][1].notnull().any()
+    assert (
+        record["stages"]["segment.compact"]["used"]["compact weights"]
+        == weights.find("compact").sha256
+    )
+    assert record["stages"]["refine.compact"]["version"] == chdask.__version__
 
 
 @pytest.mark.parametrize("name", ["notes.txt", "zarr.json", "ledger/accounts.csv"])
@@ -321,17 +280,3 @@ def test_a_newer_store_is_refused(done):
     for use in (chdask.open, chdask.status, lambda store: chdask.run(store=store)):
         with pytest.raises(ChdaskError, match="Upgrade chdask"):
             use(done)
-
-
-def test_the_golden_store_of_format_1_opens_and_takes_new_dates(tmp_path, files):
-    with zipfile.ZipFile(ROOT / "tests/golden/store-1.zip") as archive:
-        archive.extractall(tmp_path / "golden")
-    ds, expected = (
-        results(tmp_path / "golden"),
-        json.loads((ROOT / "tests/golden/store-1.json").read_text()),
-    )
-    assert {name: float(ds[name].sum(dtype=float)) for name in expected} == pytest.approx(
-        expected, rel=1e-6
-    )
-    assert chdask.status(tmp_path / "golden", verify=True)["damaged"] == []
-    assert chdask.run(files, tmp_path / "golden").dates == DAYS + 1

@@ -6,7 +6,7 @@ import pytest
 from distributed import Client, get_task_stream
 
 import chdask
-from chdask.archive.clusters import slurm_cluster
+from chdask.engine.clusters import slurm_cluster
 from chdask.errors import ChdaskError
 from chdask.settings import configure
 from tests.clusters import Processes, assert_closed, assert_turned_away, free_port
@@ -37,7 +37,7 @@ def test_segmentation_goes_to_the_worker_that_declares_a_gpu(processes, files, s
             for address, worker in client.scheduler_info()["workers"].items()
         }
     placed = {(task["key"].partition("-")[0], names[task["worker"]]) for task in stream.data}
-    assert {worker for task, worker in placed if task == "segment"} == {"gpu"}
+    assert {worker for task, worker in placed if task == "on_gpu"} == {"gpu"}
     assert "cpu" in {worker for _, worker in placed}
     assert_same(store, reference)
 

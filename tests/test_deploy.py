@@ -47,11 +47,12 @@ def test_the_manifests_fit_their_schemas():
     assert MANIFESTS["CronJob"]["spec"]["concurrencyPolicy"] == "Forbid"
 
 
-def test_the_manifests_commands_run_on_loopback(files, reference, tmp_path):
+def test_the_manifests_commands_run_on_loopback(files, reference, bucket, tmp_path):
     port, roles = str(free_port()), MANIFESTS["DaskCluster"]["spec"]
     changes = {
         "8786": port,
         "chdask-scheduler": "127.0.0.1",
+        "s3://solar/archive.zarr": bucket,
         "/data": str(tmp_path),
         "$(DASK_WORKER_NAME)": "w",
     }
@@ -78,7 +79,7 @@ def test_the_manifests_commands_run_on_loopback(files, reference, tmp_path):
         started = [processes.start(*command(pod), *loopback, env=environment(pod)) for pod in pods]
         subprocess.run(command(job), check=True, timeout=180, env=os.environ | environment(job))
         assert_closed(*(process.pid for process in started), ports=3)
-    assert_same(tmp_path / "archive.zarr", reference)
+    assert_same(bucket, reference)
 
 
 def unit(name):

@@ -5,13 +5,13 @@ import signal
 import subprocess
 import sys
 
+import numpy as np
 import psutil
 import pytest
 import xarray as xr
 
 import chdask
 from benchmarks.archives import synthetic_archive
-from tests import kills
 from tests.clusters import assert_closed
 from tests.helpers import assert_same, cli, finish, results, small_disk, start, wait_for
 
@@ -42,17 +42,10 @@ def assert_gone(workers):
     )
 
 
-@pytest.mark.parametrize("name", kills.SCENES)
-def test_seeded_kills(tmp_path, name):
-    scene = kills.Scene(name, tmp_path)
-    for seed in range(3):
-        scene.kill_and_check(seed)
-
-
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
 def test_a_stopped_driver_leaves_no_worker_and_no_wrong_date(many, store, stop):
     process, workers = running(many, store, start_new_session=True)
-    wait_for((store / "finished/c.0").exists)
+    wait_for(lambda: chdask.status(store)["dates"])
     (os.killpg if stop == signal.SIGINT else os.kill)(process.pid, stop)  # Ctrl-C reaches them all
     result = finish(process)
     assert_gone(workers)
@@ -65,8 +58,8 @@ def test_a_stopped_driver_leaves_no_worker_and_no_wrong_date(many, store, stop):
     left = results(store)
     xr.testing.assert_equal(left, results(many[1]).sel(time=left["time"]))
     kept = MANY - chdask.run(store=store).computed["read"]
-    # SIGKILL can cut a published commit short; the rerun completes it instead of computing again.
-    assert kept >= left.sizes["time"] if stop == signal.SIGKILL else kept == left.sizes["time"]
+    # SIGKILL can come between the publishing of a date and of its fingerprint.
+    assert kept <= left.sizes["time"] if stop == signal.SIGKILL else kept == left.sizes["time"]
     assert_same(store, many[1])
 
 
@@ -75,13 +68,26 @@ def test_a_killed_worker_a_second_run_and_a_reader_disturb_nothing(many, store):
     second = cli("run", many[0], "--store", store)
     assert second.code == 4
     assert f"process {process.pid} " in second.err
-    wait_for((store / "finished/c.0").exists)
+    wait_for(lambda: chdask.status(store)["dates"])
     workers[0].kill()
     early = results(store)
     assert cli("status", store).code == 0
     assert finish(process).code == 0
     assert_same(store, many[1])
     xr.testing.assert_equal(early, results(store).sel(time=early["time"]))
+
+
+def test_a_date_that_kills_its_worker_fails_alone(many, store):
+    def fatal(given):
+        if given["time"] == np.datetime64("2001-01-09", "s").astype(int):
+            os.kill(os.getpid(), signal.SIGKILL)
+        return {"lived": 1}
+
+    lived = chdask.Variable("lived", ("time",), "int8", "1", "a test")
+    stage = chdask.Stage("fatal", 1, chdask.Scope.DATE, fatal, (lived,), needs=("time",))
+    options = {"method": "henney-harvey", "end": "2001-01-18", "workers": 2}
+    summary = chdask.run(many[0], store, stages=[stage], **options)
+    assert ([each["time"] for each in summary.failed], summary.dates) == (["2001-01-09T00:00"], 17)
 
 
 def test_a_full_disk(files, reference, tmp_path):

@@ -6,7 +6,7 @@ from chdask import pfss
 from chdask.readers import standard
 from chdask.readers.load import load
 from chdask.sphere import grid, regrid
-from tests.helpers import computed, edit_fits, results, write_fits
+from tests.helpers import assert_same, computed, edit_fits, results, write_fits
 from tests.oracles import traced_by_library
 
 
@@ -36,9 +36,9 @@ def test_the_boundary_is_filled_and_balanced(suns):
 
 def test_a_field_with_a_wide_gap_gives_no_member(inputs, store):
     edit_fits(inputs / "magnetograms/br_20200302.fits", lambda br: br * (np.arange(360) < 200))
-    summary = chdask.run(inputs, store, pfss=2.5, start="2020-03-02")
-    assert ["field is unknown" in each["reason"] for each in summary.failed] == [True]
-    assert summary.dates == 1
+    chdask.run(inputs, store, pfss=2.5, start="2020-03-02")
+    assert results(store)["rank"].sel(model="pfss-wcs-ss2.50").isnull().values.tolist() == [1, 0]
+    assert "field_gaps" in chdask.status(store)["flagged"][0]["flags"]
 
 
 def test_a_member_for_each_height_and_realisation(inputs, suns, store, tmp_path):
@@ -64,8 +64,8 @@ def test_switching_pfss_off_restores_the_ranking(done, reference):
     chdask.run(store=done, pfss=2.5, end="2020-03-01")
     assert results(done)["rank"].max() == 13
     chdask.run(store=done, pfss="none")
-    assert results(done).isel(model=slice(12)).equals(results(reference))
-    assert results(done)["rank"][:, 12].isnull().all()
+    assert_same(done, reference)
+    assert len(chdask.status(done)["members"]) == 12
 
 
 def test_against_wsa(data, study):

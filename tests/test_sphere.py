@@ -4,6 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import ndimage
 
+from chdask import times
 from chdask.sphere import filters, grid, regions, regrid
 from chdask.sphere.regrid import Geometry
 from tests import oracles
@@ -15,6 +16,21 @@ seeds = st.integers(0, 2**32 - 1)
 def blobs(seed, rows=18):
     noise = np.random.default_rng(seed).standard_normal((rows, 2 * rows))
     return (noise > 0.9).astype(np.int8) - (noise < -0.9)
+
+
+def test_the_earths_position_is_sunpys():
+    from astropy.time import Time
+    from sunpy.coordinates import sun
+
+    moments = np.datetime64("1975-01-01", "s") + np.arange(600) * np.timedelta64(2_601_017, "s")
+    rotation, lat, lon = times.earth_view(moments)
+    np.testing.assert_allclose(
+        rotation + 1 - lon / 360, sun.carrington_rotation_number(Time(moments)), atol=3e-6, rtol=0
+    )
+    np.testing.assert_allclose(lat, sun.B0(Time(moments)).deg, atol=1e-4)
+    np.testing.assert_allclose(
+        times.earth_distance(moments), sun.earth_distance(Time(moments)).to_value("m")
+    )
 
 
 def test_areas_are_true():

@@ -7,10 +7,11 @@ from astropy.io import fits
 
 import chdask
 from chdask import weights
-from chdask.recipe import Recipe
+from chdask.engine.recipe import Recipe
 from chdask.segmentation.henney_harvey import henney_harvey
 from chdask.settings import Settings
 from chdask.sphere import grid, regrid
+from chdask.stages import GRAPH
 from chdask.study import pipeline
 from chdask.study.scores import mask_scores
 from tests.helpers import ROOT, cli, iou, write_fits
@@ -128,7 +129,7 @@ def test_henney_harvey_is_the_authors(data, study):
     ],
 )
 def test_another_calibration_origin_and_projection(study, tmp_path, linear, rows, projection, most):
-    recipe, scores, sine = Recipe.of(Settings()), [], projection == "CEA"
+    recipe, scores, sine = Recipe.of(GRAPH, Settings()), [], projection == "CEA"
     cards = grid.carrington_header(360) | {
         "CTYPE1": f"CRLN-{projection}",
         "CTYPE2": f"CRLT-{projection}",

@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 
 from chdask import times
 from chdask.errors import InputError, UsageError
-from chdask.readers.source import Member
 from chdask.settings import configure
 from chdask.study.verdicts import place_verdicts
+from chdask.variables import Member
 from tests.helpers import cli
 
 DATES = [datetime(2010, 7, 13, 20), datetime(2010, 8, 2, 20)]

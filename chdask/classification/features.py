@@ -6,11 +6,6 @@ from chdask.jit import kernel
 from chdask.matching.matcher import UNMATCHED, Match
 from chdask.sphere import grid
 
-PAPER_FEATURES = (
-    *("new_count", "new_area", "missing_count", "missing_area"),
-    *("area_overestimate", "overlap_area"),
-)
-
 
 def paper_features(match: Match) -> dict[str, float]:
     """The six features of section III-C, summed over both polarities."""

@@ -22,7 +22,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 for command in (
-    *(archive.demo, archive.run, archive.status, archive.inspect),
+    *(archive.demo, archive.run, archive.status, archive.forget, archive.inspect),
     *(results.rank, results.report, results.export),
     *(study.fetch, study.train, study.evaluate),
 ):

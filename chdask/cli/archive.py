@@ -1,6 +1,7 @@
 """Commands that make and look after a store."""
 
 import shlex
+import sys
 from collections import defaultdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -10,9 +11,10 @@ from typer import Argument, Option
 
 from chdask.cli import common, results
 from chdask.cli.common import print_json, print_list, printable
+from chdask.errors import ChdaskError
 
 if TYPE_CHECKING:
-    from chdask.archive.runner import Summary
+    from chdask.engine.runner import Summary
 
 _DEMO_DAYS = 6
 
@@ -26,7 +28,12 @@ def run(
         list[Path] | None, Argument(metavar="[INPUT]...", help="Files, folders or globs.")
     ] = None,
     store: Annotated[
-        Path | None, Option("--store", metavar="STORE", help="The Zarr store to make or update.")
+        str | None,
+        Option(
+            "--store",
+            metavar="STORE",
+            help="The Zarr store to make or update: a path or s3://bucket/path.",
+        ),
     ] = None,
     euv: Annotated[list[Path] | None, _declared("EUV maps")] = None,
     magnetogram: Annotated[list[Path] | None, _declared("Magnetograms")] = None,
@@ -80,6 +87,8 @@ def run(
         print_json(asdict(summary))
     else:
         _print_summary(summary)
+    if summary.error:
+        print(f"chdask: {printable(summary.error)}", file=sys.stderr)
     raise typer.Exit(summary.exit_code)
 
 
@@ -121,13 +130,55 @@ def _print_summary(summary: "Summary") -> None:
     print_list(
         "Superseded files", [f"{each['file']} by {each['by']}" for each in summary.superseded]
     )
-    print_list("Failed dates", [f"{each['time']}: {each['reason']}" for each in summary.failed])
+    _print_failed(summary.failed)
+    print_list("Paths that do not exist", summary.missing)
     lines = _waiting_lines(summary.waiting)
-    lines += [f"Rejected by earlier runs: {summary.still_rejected}; see `chdask status`"] * bool(
-        summary.still_rejected
-    )
-    lines += [f"Stale dates outside the selection: {summary.deferred}"] * bool(summary.deferred)
+    if summary.withdrawn:
+        lines.append(f"Dates withdrawn: {summary.withdrawn}")
+    if summary.still_rejected:
+        lines.append(f"Rejected by earlier runs: {summary.still_rejected}; see `chdask status`")
+    if summary.deferred:
+        lines.append(f"Stale dates outside the selection: {summary.deferred}")
     print(*lines, f"Finished dates in {printable(summary.store)}: {summary.dates}", sep="\n")
+
+
+def _print_failed(failed: list[dict[str, Any]]) -> None:
+    print_list("Failed dates", [f"{each['time']}: {each['reason']}" for each in failed])
+
+
+def forget(
+    store: common.Store,
+    date: common.Date = None,
+    member: Annotated[
+        str | None, Option(metavar="NAME", help="A member, on all dates or on --date.")
+    ] = None,
+    path: Annotated[
+        Path | None,
+        Option("--input", metavar="PATH", help="A file or folder, and so all that it gave."),
+    ] = None,
+    yes: Annotated[bool, Option("--yes", help="Do not ask.")] = False,
+    undo: Annotated[bool, Option("--undo", help="Let it in again.")] = False,
+) -> None:
+    """Take dates, a member or an input out of a store, until --undo."""
+    from chdask import api
+
+    what: dict[str, Any] = {"date": date, "member": member, "input": path, "undo": undo}
+    planned = api.forget(store, **what, dry_run=True)
+    print_list("To remember again" if undo else "To forget", planned.what)
+    _print_stale("Dates that change", planned.dates)
+    if not (yes or _is_confirmed()):
+        raise ChdaskError("Nothing was changed. Answer y, or give --yes.")
+    done = api.forget(store, **what, progress=True)
+    _print_failed(done.failed)
+    print("Done." if undo else "Done. The same command with --undo reverses it.")
+    raise typer.Exit(1 if done.failed else 0)
+
+
+def _is_confirmed() -> bool:
+    try:
+        return typer.confirm("Go on?")
+    except typer.Abort:  # there is nobody to ask
+        return False
 
 
 def status(
@@ -138,7 +189,7 @@ def status(
     as_json: common.Json = False,
 ) -> None:
     """Show coverage, gaps, and what is waiting, stale, flagged or rejected."""
-    from chdask.archive.status import status
+    from chdask.api import status
 
     found = status(store, verify)
     if as_json:
@@ -166,6 +217,7 @@ def _print_status(found: dict[str, Any]) -> None:
     _print_stale("Stale dates", found["stale"])
     print_list("New or changed files, not yet read", found["unread"])
     print_list("Superseded files", found["superseded"])
+    print_list("Forgotten", found["forgotten"])
     _print_rejected(found["rejected"])
     for line in (*_waiting_lines(found["waiting"]), *filter(None, [found.get("problem")])):
         print(line)
@@ -212,7 +264,7 @@ def demo(
     """Run a synthetic Sun through the whole pipeline: store, ranking, report."""
     from chdask import api, demo
 
-    store = folder / "store.zarr"
+    store = str(folder / "store.zarr")
     _print_summary(api.run(demo.write_days(folder, _DEMO_DAYS), store, progress=True))
     print()
     results.rank(store, date=f"{demo.START:%Y-%m-%d}")

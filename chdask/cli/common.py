@@ -9,7 +9,11 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-Store = Annotated[Path, Argument(metavar="STORE", help="The Zarr store.")]
+from chdask.errors import UsageError
+
+Store = Annotated[
+    str, Argument(metavar="STORE", help="The Zarr store: a path or s3://bucket/path.")
+]
 Json = Annotated[bool, Option("--json", help="Print one JSON document.")]
 Start = Annotated[
     str | None, Option(metavar="DATE", help="First date: 2010-07-13, 20100713 or CR2099.")
@@ -53,6 +57,24 @@ def print_json(document: Any) -> None:
 def printable(text: str) -> str:
     """A name from a file cannot move the cursor or forge a line."""
     return "".join(each if each.isprintable() else repr(each)[1:-1] for each in text)
+
+
+def note_stale(ds: Any, store: str) -> None:
+    """Say on standard error if some of the dates have yet to be redone."""
+    if "stale" in ds and (count := int(ds["stale"].sum())):
+        print(
+            f"chdask: {count} of {ds.sizes['time']} dates are stale: their results are from "
+            "earlier settings or inputs. Bring them up to date with `chdask run --store "
+            f"{printable(store)}`.",
+            file=sys.stderr,
+        )
+
+
+def local_path(text: str) -> Path:
+    """The path of something to be written. `pathlib` would make a folder of a URL's scheme."""
+    if "://" in str(text):
+        raise UsageError(f"{text} is a URL, and only a store may lie at one. Give a local path.")
+    return Path(text)
 
 
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:

@@ -30,10 +30,11 @@ def rank(
 
     For several dates, summarise by rotation and member, and explain the last.
     """
-    from chdask.archive.opening import open_indexed, select
     from chdask.report import explain
+    from chdask.store.opening import open_indexed, select
 
     ds = select(open_indexed(store), start, end, date, rotation)
+    common.note_stale(ds, store)
     count = ds.sizes["time"]
     dates = [explain.explain(ds.isel(time=n)) for n in range(0 if each else count - 1, count)]
     if best:
@@ -42,6 +43,11 @@ def rank(
                 raise ChdaskError(
                     f"{found['time']} has no best member with a file: it has no models, "
                     "or the best was made by --pfss."
+                )
+            if not Path(file).exists():
+                raise ChdaskError(
+                    f"The best member of {found['time']} was read from {file}, which is gone. If "
+                    f"it has moved, give its new folder to `chdask run --store {store}`."
                 )
             print(file)
         return
@@ -92,7 +98,9 @@ def _print_date(found: dict[str, Any]) -> None:
 
 def report(
     store: common.Store,
-    out: Annotated[Path, Option("--out", metavar="DIR", help="The report's folder.")],
+    out: Annotated[
+        Path, Option("--out", metavar="DIR", parser=common.local_path, help="The report's folder.")
+    ],
     start: common.Start = None,
     end: common.End = None,
     rotation: common.Rotation = None,
@@ -102,10 +110,11 @@ def report(
     as_json: common.Json = False,
 ) -> None:
     """Write static HTML pages; only dates that changed are drawn again."""
-    from chdask.archive.opening import open_indexed, select
     from chdask.report.site import write_report
+    from chdask.store.opening import open_indexed, select
 
     ds = select(open_indexed(store), start, end, None, rotation)
+    common.note_stale(ds, store)
     drawn, index = write_report(ds, out, workers, show_progress=True), out.absolute() / "index.html"
     if as_json:
         print_json({"index": index, "dates": ds.sizes["time"], "drawn": drawn})
@@ -120,6 +129,7 @@ def export(
         Option(
             "--out",
             metavar="PATH",
+            parser=common.local_path,
             help="A .csv, .parquet or .nc file, or a folder for FITS masks.",
         ),
     ],
@@ -151,12 +161,13 @@ def export(
         )
     if table not in ("scores", "holes", "dates"):
         raise UsageError(f"--table is {table!r}, and must be scores, holes or dates.")
-    from chdask.archive.opening import open_indexed, select
     from chdask.catalogue.table import hole_table
     from chdask.report import export
+    from chdask.store.opening import open_indexed, select
 
     whole = open_indexed(store)
     ds, files = select(whole, start, end, date, rotation), [out]
+    common.note_stale(ds, store)
     if form == "fits":
         files = export.write_masks(ds, out, overwrite)
     elif form == "netcdf":

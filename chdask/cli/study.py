@@ -16,7 +16,7 @@ Study = Annotated[
     Path | None, Option("--study", metavar="DIR", help="The paper's data; see `chdask fetch`.")
 ]
 Store = Annotated[
-    Path | None,
+    str | None,
     Option("--store", metavar="STORE", help="Or a store with your masks, from `run --holes`."),
 ]
 Verdicts = Annotated[
@@ -54,7 +54,7 @@ def fetch(
 
 
 def _labelled(
-    study: Path | None, store: Path | None, verdicts: Path | None, hold_out: float
+    study: Path | None, store: str | None, verdicts: Path | None, hold_out: float
 ) -> "Labelled":
     if bool(study) == bool(store) or (study and verdicts):
         raise UsageError(

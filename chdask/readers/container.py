@@ -5,7 +5,7 @@ import gzip
 import io
 import math
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from astropy.io import fits
@@ -65,7 +65,7 @@ def check_size(shape: tuple[int, ...]) -> None:
 
 
 @contextlib.contextmanager
-def open_image(content: bytes, path: Path, companions: Mapping[str, str]) -> Iterator[Image]:
+def open_image(content: bytes, path: Path, others: Sequence[str] = ()) -> Iterator[Image]:
     """The first image in a FITS file, tile-compressed or not. Pixels are read on demand."""
     if not content.startswith(b"SIMPLE"):
         raise InputError(
@@ -92,6 +92,4 @@ def open_image(content: bytes, path: Path, companions: Mapping[str, str]) -> Ite
             )
         squeezed = tuple(n for n in shape[:-2] if n > 1) + shape[-2:]
         cards = content[place["hdrLoc"] : place["datLoc"]]
-        yield Image(
-            hdu.header, squeezed, lambda: hdu.data.reshape(squeezed), path, companions, cards
-        )
+        yield Image(hdu.header, squeezed, lambda: hdu.data.reshape(squeezed), path, others, cards)

@@ -2,10 +2,13 @@
 
 import hashlib
 import warnings
-from collections.abc import Callable, Mapping
-from dataclasses import replace
+import zlib
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from chdask import times
 from chdask.errors import InputError, UsageError
@@ -24,7 +27,8 @@ from chdask.readers import (
     wcs,
     wsa,
 )
-from chdask.readers.source import KINDS, Image, Member, Source, plain_name
+from chdask.readers.source import KINDS, Image, Source, plain_name
+from chdask.variables import Member
 
 FITS_PRODUCTS: tuple[tuple[Callable[[Image], bool], Callable[[Image], Source]], ...] = (
     (wsa.recognises, wsa.read),  # before ADAPT and the study, whose keywords it repeats
@@ -39,10 +43,23 @@ FITS_PRODUCTS: tuple[tuple[Callable[[Image], bool], Callable[[Image], Source]], 
 )
 
 
-def _read_image(image: Image, kind: str | None, time: str | None) -> Source:
+@dataclass
+class Notes:
+    """What is learnt of a file on the way, and holds even if it is then rejected."""
+
+    sha256: str = ""
+    """Of its unzipped content."""
+    pixels: int | None = None
+    """A checksum of its pixels, whatever its header says."""
+    undated: bool = False
+    """It states no time of its own."""
+
+
+def _read_image(image: Image, kind: str | None, time: str | None, notes: Notes) -> Source:
     for recognises, read in FITS_PRODUCTS:
         if recognises(image):
             source = meaning.with_header(image, read(image), kind)
+            notes.undated = not (source.time or source.span)
             source = _complete(source, image.path, kind, time)
             return meaning.radial(image, source) if source.kind == "magnetogram" else source
     raise InputError(
@@ -79,37 +96,54 @@ def _check_kind(kind: str | None) -> None:
         raise UsageError(f"kind is {kind!r}, and must be one of {', '.join(KINDS)}.")
 
 
+def _checksum(pixels: np.ndarray) -> int:
+    return zlib.crc32(np.ascontiguousarray(pixels, np.float32).data)
+
+
 def load_file(
     path: Path,
     kind: str | None = None,
     time: str | None = None,
-    companions: Mapping[str, str] | None = None,
+    others: Sequence[str] = (),
+    notes: Any = None,
     own_output: bool = True,
-) -> tuple[Source, str]:
-    """Read and check a file. Also give the SHA-256 of its unzipped content.
+) -> Source:
+    """Read and check a file. Errors do not name the file; callers do.
 
-    `kind` and `time` supply what the file does not state. Without `own_output`, what chdask itself
-    exported is refused. Errors do not name the file; callers do.
+    Parameters
+    ----------
+    kind, time
+        What the user declares, for a file that does not state it.
+    others
+        The paths of other inputs, for a file that takes its place from one of them.
+    notes
+        Gets the attributes of `Notes`.
+    own_output
+        Whether to read what chdask itself exported.
     """
     _check_kind(kind)
+    notes = notes or Notes()
     try:
         content = container.read_bytes(path)
+        notes.sha256 = hashlib.sha256(content).hexdigest()
         with warnings.catch_warnings(action="ignore"):  # real headers break the standard freely
             if content.startswith(hdf5.SIGNATURES):
-                source = _complete(hdf5.read(content, kind, own_output), path, kind, time)
-            else:
-                with container.open_image(content, path, companions or {}) as image:
-                    if not own_output and image.text("ORIGIN").startswith("chdask "):
-                        raise container.own_output()
-                    source = _read_image(image, kind, time)
-        return source, hashlib.sha256(content).hexdigest()
+                source = hdf5.read(content, kind, own_output)
+                notes.pixels, notes.undated = (
+                    _checksum(source.data),
+                    not (source.time or source.span),
+                )
+                return _complete(source, path, kind, time)
+            with container.open_image(content, path, others) as image:
+                notes.pixels = _checksum(image.load())
+                if not own_output and image.text("ORIGIN").startswith("chdask "):
+                    raise container.own_output()
+                return _read_image(image, kind, time, notes)
     except UsageError as error:
         raise InputError(f"in its header, {error}") from None
     except PermissionError:
         raise InputError("permission to read it is denied. Change its mode or owner.") from None
-    except MemoryError:
-        raise InputError("memory ran out while it was read. Bin it down, or free some.") from None
-    except InputError:
+    except (InputError, MemoryError):
         raise
     except Exception as error:  # astropy and h5py raise errors of every type on damaged files
         raise InputError(
@@ -124,9 +158,9 @@ def load(what: Any, kind: str | None = None, time: str | None = None) -> Source:
     name = type(what).__name__ if in_memory else what
     try:
         if not in_memory:
-            return load_file(Path(what).expanduser(), kind, time)[0]
+            return load_file(Path(what).expanduser(), kind, time)
         if hasattr(what, "coords"):
             return _complete(objects.read_xarray(what, kind), Path(str(name)), kind, time)
-        return _read_image(replace(objects.sunpy_image(what), path=Path(name)), kind, time)
+        return _read_image(replace(objects.sunpy_image(what), path=Path(name)), kind, time, Notes())
     except InputError as error:
         raise InputError(f"{name}: {error}") from None

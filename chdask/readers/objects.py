@@ -10,7 +10,8 @@ import numpy as np
 from chdask import times
 from chdask.errors import InputError
 from chdask.readers import container, units, wcs
-from chdask.readers.source import Image, Member, Source, slug
+from chdask.readers.source import Image, Source, slug
+from chdask.variables import Member
 
 KIND_OF_VARIABLE = {"euv": "euv", "br": "magnetogram", "model_open": "model", "hole_mask": "holes"}
 _SHORT_NAMES = {"lat": "lat", "latitude": "lat", "lon": "lon", "longitude": "lon", "time": "time"}

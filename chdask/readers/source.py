@@ -1,8 +1,8 @@
 """What every reader gives: a map on its own grid, with what its file says about it."""
 
 import re
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 from typing import Any, cast
@@ -13,21 +13,11 @@ from astropy.io.fits import Header, VerifyError
 from chdask import times
 from chdask.errors import InputError
 from chdask.sphere.regrid import Geometry
+from chdask.variables import Member
 
 KINDS = ("euv", "magnetogram", "model", "holes")
 DECLARE_KIND = "Give it as --euv, --magnetogram, --model or --holes (in Python, `kind=`)."
 _MJD_OF_1970 = 40_587
-
-
-@dataclass(frozen=True)
-class Member:
-    """A member of the ensemble. Maps of different dates with one `name` are one member."""
-
-    name: str
-    family: str
-    realisation: int = 0
-    source_surface: float = 0.0
-    """In solar radii; 0 if the model states none."""
 
 
 @dataclass(frozen=True)
@@ -65,8 +55,8 @@ class Image:
     shape: tuple[int, ...]
     load: Callable[[], np.ndarray]
     path: Path
-    companions: Mapping[str, str] = field(default_factory=dict)
-    """Paths of the other input files, by `plain_name`."""
+    others: Sequence[str] = ()
+    """The paths of other input files."""
     cards: bytes = b""
     """The header as the file has it."""
 

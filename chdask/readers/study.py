@@ -46,8 +46,9 @@ def is_consensus(image: Image) -> bool:
 
 def _find_euv(image: Image) -> Path:
     name = plain_name(image.text("EUVI"))
-    if name in image.companions:
-        return Path(image.companions[name])
+    for other in image.others:
+        if name in other.lower() and plain_name(other) == name and Path(other).exists():
+            return Path(other)
     for folder in (image.path.parent, image.path.resolve().parent.parent / "synoptic"):
         for path in sorted(folder.glob("*")):
             if plain_name(path) == name:
@@ -61,7 +62,7 @@ def _find_euv(image: Image) -> Path:
 def read_consensus(image: Image) -> Source:
     """Above 0 is a hole and -20 is unobserved, in the frame of the EUV map that EUVI names."""
     path = _find_euv(image)
-    with container.open_image(container.read_bytes(path), path, {}) as euv:
+    with container.open_image(container.read_bytes(path), path) as euv:
         geometry, time = _geometry(image.shape, euv), euv.time("OBSTIME")
     data = image.load()
     return Source("consensus", "holes", np.where(data < 0, np.nan, data > 0), geometry, time)

@@ -6,8 +6,9 @@ import numpy as np
 
 from chdask.errors import InputError
 from chdask.readers import gaps, wcs
-from chdask.readers.source import Image, Member, Source, slug
+from chdask.readers.source import Image, Source, slug
 from chdask.sphere.regrid import Geometry
+from chdask.variables import Member
 
 
 def recognises(image: Image) -> bool:

@@ -113,12 +113,19 @@ def explain(ds: xr.Dataset) -> dict[str, Any]:
         "carrington_rotation": int(ds["carrington_rotation"]),
         "members": members,
         "flags": flags,
+        "stale": "stale" in ds and bool(ds["stale"]),
         "warnings": [FLAGS[name] for name in flags],
-        "notes": _notes(members, record["stages"].get("classify", {}).get("classifier", {})),
+        "notes": _notes(members, _classifier(record)),
         "sources": {
             role: each["file"] for role, each in record["sources"].items() if ":" not in role
         },
     }
+
+
+def _classifier(record: dict[str, Any]) -> dict[str, Any]:
+    """What a date's provenance quotes of the classifier that judged it."""
+    quoted = (each for stage in record["stages"].values() for each in stage.values())
+    return next((each for each in quoted if isinstance(each, dict) and "skill" in each), {})
 
 
 def _notes(members: list[dict[str, Any]], classifier: dict[str, Any]) -> list[str]:

@@ -12,7 +12,7 @@ from chdask import times
 from chdask.errors import UsageError
 from chdask.report.files import PatientFile, refuse_existing, replacing
 from chdask.sphere import grid
-from chdask.variables import VARIABLES
+from chdask.variables import is_cube
 from chdask.version import __version__
 
 _DATES_PER_READ = 64
@@ -51,9 +51,9 @@ def write_netcdf(
             f"There is no variable {unknown[0]!r}. "
             f"The store has: {', '.join(map(str, ds.data_vars))}."
         )
-    small = [str(name) for name in ds.data_vars if not VARIABLES[str(name)].is_cube]
+    small = [str(name) for name in ds.data_vars if not is_cube(ds[name].dims)]
     subset = ds[list(names) or ["hole_mask", "hole_probability", *small]]
-    cubes = {n: v for n, v in subset.data_vars.items() if VARIABLES[str(n)].is_cube and v.size}
+    cubes = {n: v for n, v in subset.data_vars.items() if is_cube(v.dims) and v.size}
     encoding = {
         n: {"zlib": True, "complevel": 1, "chunksizes": (1, *v.shape[1:])} for n, v in cubes.items()
     }

@@ -9,9 +9,11 @@ from typing import Any
 import numpy as np
 
 from chdask import weights
+from chdask.engine.recipe import Recipe
 from chdask.matching.gate import load_gate
-from chdask.recipe import COMPACT_NETWORKS, Recipe
 from chdask.settings import Settings
+from chdask.stages import GRAPH
+from chdask.stages.segment import COMPACT_NETWORKS
 from chdask.study import experts, paper_method, pipeline, protocols, published, segmentation_table
 from chdask.study.labelled import Labelled
 from chdask.study.networks import train_network
@@ -24,7 +26,7 @@ def evaluate(
     labelled: Labelled, folder: Path | None, options: Options, ablations: Path | None = None
 ) -> dict[str, Any]:
     """Score whatever the labels allow. With `ablations`, first train more networks there."""
-    recipe = Recipe.of(Settings(weights=folder), options.device)
+    recipe = Recipe.of(GRAPH, Settings(weights=folder), options.device)
     results: dict[str, Any] = {"labels": labelled.credit, "skipped": []}
     trained_on = set(recipe.parts["compact"].about()["dates"])
     if unseen := [example for example in labelled.test if example.date not in trained_on]:
@@ -67,7 +69,7 @@ def _classification(labelled: Labelled, recipe: Recipe) -> dict[str, Any]:
         }
         if weights.present("paper_level_set", recipe.settings.weights):
             settings = Settings(method="paper", weights=recipe.settings.weights)
-            paper = Recipe.of(settings, recipe.device, ("segment", "refine", "match"))
+            paper = Recipe.of(GRAPH, settings, recipe.device, ("segment", "refine", "match"))
             dates = (paper_method.segmented(each, paper) for each in labelled.examples)
             results["table_v"]["paper"] = protocols.table_v(
                 pipeline.judged(labelled, dates, paper), labelled

@@ -10,10 +10,10 @@ from sklearn.base import BaseEstimator
 from sklearn.ensemble import RandomForestClassifier
 
 from chdask.classification.classifier import Classifier, feature_table
-from chdask.classification.features import PAPER_FEATURES
 from chdask.errors import InputError
 from chdask.study.pipeline import Judged
 from chdask.trees import Trees
+from chdask.variables import PAPER_FEATURES
 
 BLOCKS, MARGIN_DAYS = 10, 2
 _INPUTS = ("recall", "precision")

@@ -8,14 +8,13 @@ from pathlib import Path
 
 import numpy as np
 
-from chdask.archive.opening import open_indexed
 from chdask.errors import InputError
 from chdask.readers import standard
 from chdask.readers.load import load
-from chdask.readers.source import Member
 from chdask.sphere import grid
+from chdask.store.opening import open_indexed
 from chdask.study.verdicts import place_verdicts
-from chdask.variables import VARIABLES
+from chdask.variables import VARIABLES, Member
 
 STUDY_CREDIT = (
     "Jatla, Pattichis and Arge, github.com/VJatla/HeliosTransaction; masks, matches and verdicts "
@@ -113,7 +112,7 @@ def from_study(folder: Path, models: bool = True) -> Labelled:
     )
 
 
-def from_store(store: Path, table: Path | None, hold_out: float = 0.3) -> Labelled:
+def from_store(store: str, table: Path | None, hold_out: float = 0.3) -> Labelled:
     """A store's dates that have an outside mask or a verdict in `table`.
 
     The last `hold_out` of the dates with masks are the test dates: neighbouring days look alike,

@@ -11,10 +11,11 @@ from pathlib import Path
 import numpy as np
 from sklearn.ensemble import RandomForestClassifier
 
-from chdask import progress, stages, weights
-from chdask.recipe import Recipe
+from chdask import progress, weights
+from chdask.engine.recipe import Recipe
 from chdask.segmentation import paper, selector
 from chdask.sphere import regrid
+from chdask.stages.segment import as_probability
 from chdask.study import pipeline
 from chdask.study.labelled import Example
 from chdask.study.scores import mask_scores
@@ -130,4 +131,6 @@ def train_level_set(
 def segmented(example: Example, recipe: Recipe) -> pipeline.Date:
     """`pipeline.segmented` for the paper's method, with the networks' kept masks."""
     union = union_mask(paper.Scene(example.euv, example.br), recipe.parts, recipe.device)
-    return pipeline.segmented(example, recipe, stages.as_probability(union, example.euv))
+    return pipeline.segmented(
+        example, recipe, as_probability(union, example.euv)["hole_probability"]
+    )

@@ -5,8 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from chdask import stages
-from chdask.recipe import Recipe
+from chdask.engine.recipe import Recipe
 from chdask.study.labelled import Example, Labelled
 from chdask.variables import VARIABLES
 
@@ -15,12 +14,11 @@ Date = dict[str, np.ndarray]
 
 def segmented(example: Example, recipe: Recipe, probability: np.ndarray | None = None) -> Date:
     """A date's arrays after `segment` and `refine`; a known `probability` spares the first."""
-    date = {"euv": example.euv, "br": example.br, "given_mask": VARIABLES["given_mask"].blank((1,))}
-    if probability is None:
-        date |= stages.compute("segment", [date], recipe)[0]
-    else:
-        date["hole_probability"] = probability
-    return date | stages.compute("refine", [date], recipe)[0]
+    date = {"euv": example.euv, "br": example.br}
+    date |= (
+        recipe.apply("segment", date) if probability is None else {"hole_probability": probability}
+    )
+    return date | recipe.apply("refine", date)
 
 
 @dataclass(frozen=True)
@@ -43,11 +41,10 @@ class Judged:
 def judged(labelled: Labelled, dates: Iterable[Date], recipe: Recipe) -> Judged:
     """Match each judged map to the holes in `dates`, the `segmented` examples."""
     keys, results = [], []
-    unknown = {"central_latitude": np.array(np.nan), "central_longitude": np.array(np.nan)}
     for index, (example, date) in enumerate(zip(labelled.examples, dates, strict=True)):
         if names := sorted(name for name in example.models if (index, name) in labelled.verdicts):
             models = {"model_open": np.stack([example.models[name] for name in names])}
-            found = stages.compute("match", [date | models | unknown], recipe)[0]
+            found = recipe.apply("match", date | models)
             results.append({name: found[name] for name in found if not VARIABLES[name].is_cube})
             keys += [(index, name) for name in names]
     days = np.array([labelled.examples[index].date for index, _ in keys], "M8[D]").astype(int)

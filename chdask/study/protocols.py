@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 
 from chdask.classification.classifier import Classifier, ranks
-from chdask.classification.features import PAPER_FEATURES
 from chdask.errors import InputError
 from chdask.study import forests
 from chdask.study.labelled import Labelled
 from chdask.study.pipeline import Judged
 from chdask.study.scores import verdict_scores
+from chdask.variables import PAPER_FEATURES
 
 SEEDS = 20
 Fit = Callable[[Judged], Classifier]

@@ -8,11 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from chdask import progress, stages, weights
+from chdask import progress, weights
 from chdask.catalogue.properties import KM2_PER_STERADIAN
-from chdask.recipe import COMPACT_NETWORKS, Recipe
+from chdask.engine.recipe import Recipe
 from chdask.segmentation import paper
 from chdask.sphere import grid
+from chdask.stages.segment import COMPACT_NETWORKS
 from chdask.study import paper_method, pipeline, published
 from chdask.study.labelled import Example
 from chdask.study.scores import mask_scores
@@ -27,11 +28,7 @@ _TITLES = {name: title for name, (title, _) in published.TABLE_III.items()} | {
 
 def _default_scores(example: Example, recipe: Recipe) -> Iterator[tuple[str, dict[str, float]]]:
     date = pipeline.segmented(example, recipe)
-    no_models: pipeline.Date = {
-        "model_open": np.empty((0, 1, 1), np.int8),
-        "model_br": np.empty((0, 1, 1), np.int16),
-    }
-    found = stages.compute("catalogue", [date | no_models], recipe)[0]
+    found = recipe.apply("catalogue", date)
     true = grid.area(example.holes > 0) * KM2_PER_STERADIAN or np.nan
     weighted = {
         "hole_area_ratio": float(found["hole_area"] / true),

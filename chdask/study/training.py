@@ -6,10 +6,12 @@ from typing import Any
 
 from chdask import weights
 from chdask.classification.classifier import Classifier
+from chdask.engine.recipe import Recipe
 from chdask.errors import InputError, UsageError
-from chdask.recipe import COMPACT_NETWORKS, Recipe
 from chdask.segmentation import paper
 from chdask.settings import Settings
+from chdask.stages import GRAPH
+from chdask.stages.segment import COMPACT_NETWORKS
 from chdask.study import experts, forests, paper_method, pipeline, protocols
 from chdask.study.labelled import Labelled
 from chdask.study.networks import train_network
@@ -60,7 +62,9 @@ def train(
     if labelled.verdicts:
         settings = Settings.model_validate({"method": method, "weights": out if parts else None})
         parts |= _classifier(
-            labelled, Recipe.of(settings, options.device, ("segment", "refine", "match")), out
+            labelled,
+            Recipe.of(GRAPH, settings, options.device, ("segment", "refine", "match")),
+            out,
         )
     return parts
 

@@ -13,7 +13,7 @@ from python_calamine import CalamineError, CalamineWorkbook
 
 from chdask import times
 from chdask.errors import InputError, UsageError
-from chdask.readers.source import Member
+from chdask.variables import Member
 
 MAX_BYTES = 32 * 2**20
 _SPREADSHEETS = (".xls", ".xlsx", ".xlsm", ".xlsb", ".ods")

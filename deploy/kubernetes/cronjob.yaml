@@ -23,14 +23,16 @@ spec:
           containers:
             - name: chdask
               image: chdask:0.1.0
-              args: [chdask, run, /data/incoming, --store, /data/archive.zarr,
+              args: [chdask, run, /data/incoming, --store, "s3://solar/archive.zarr",
                      --scheduler, "tls://chdask-scheduler:8786"]
+              envFrom:  # AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY, and a region or an endpoint
+                - secretRef: {name: chdask-s3}
               env:
                 - {name: DASK_CONFIG, value: /etc/chdask/tls/tls.yaml}
               resources:
                 requests: {cpu: "1", memory: 1Gi}
               volumeMounts:
-                - {name: data, mountPath: /data}
+                - {name: data, mountPath: /data, readOnly: true}
                 - {name: tls, mountPath: /etc/chdask/tls, readOnly: true}
           volumes:
             - {name: tls, secret: {secretName: chdask-tls, defaultMode: 0440}}

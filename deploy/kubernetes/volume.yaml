@@ -1,4 +1,4 @@
-# Holds incoming/ and archive.zarr. Its storage class must support file locks, as NFSv4 does.
+# Holds incoming/, which every pod reads. The store is in a bucket.
 apiVersion: v1
 kind: PersistentVolumeClaim
 metadata:

@@ -1,1 +1,0 @@
-"""The store, and the runner that keeps it up to date."""

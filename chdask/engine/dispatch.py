@@ -1,0 +1,185 @@
+"""Sending jobs to the workers, and committing their results as they come back."""
+
+import itertools
+import time
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from chdask import progress, times
+from chdask.engine import tasks
+from chdask.engine.clusters import Workers
+from chdask.engine.plan import Job, Planner
+from chdask.engine.pools import Pool, WorkerDiedError
+from chdask.engine.stage import Resource, Scope, Stage
+from chdask.engine.work import LostError, Work, gather
+from chdask.store import commit, layout, packs
+from chdask.store.commit import Update
+from chdask.store.reading import Store
+
+TASK_MILLISECONDS = 600
+"""Enough work in one task to hide what Dask spends on it."""
+DATES_PER_TASK = 12
+FEW_MILLISECONDS = 4000
+"""Up to about this much work is done sooner than a cluster starts."""
+COMMIT_SECONDS, COMMIT_DATES = 2.0, 64
+
+
+class Dispatcher:
+    """Carries out jobs. `done` and `failed` are up to date whenever it stops, for any reason."""
+
+    def __init__(self, store: Store, planner: Planner, first_new_slot: int) -> None:
+        self.store, self.planner, self.recipe = store, planner, planner.recipe
+        self._first_new_slot = first_new_slot
+        self._ready: list[Update] = []
+        self._committed = time.monotonic()
+        self.done = Counter[str]()
+        """The number of dates for each group of stages."""
+        self.failed: list[dict[str, str]] = []
+
+    def run(self, jobs: Sequence[Job], workers: Workers, show_progress: bool) -> None:
+        """Compute and commit `jobs`."""
+        try:
+            for job in jobs:
+                if not job.inputs:
+                    self._keep(job, Update(job.slot))
+                elif not job.reason:
+                    old = self.store.document("provenance", job.slot)
+                    self._keep(job, tasks.update(self.recipe, Work(job, [], provenance=old)))
+            if jobs := [job for job in jobs if job.inputs and job.reason]:
+                pool = workers.pool(small=sum(map(self._cost, jobs)) <= FEW_MILLISECONDS)
+                with progress.bar("Computing", "date", len(jobs), show_progress) as bar:
+                    suspects = self._compute(pool, self._batches(jobs, pool), bar, alone=False)
+                    for job in suspects:  # by itself, a date can be blamed for a worker's death
+                        self._compute(pool, iter([[job]]), bar, alone=True)
+        finally:  # what is computed is kept, also after Ctrl-C or a lost cluster
+            self._commit()
+
+    def _compute(
+        self, pool: Pool, batches: Iterator[list[Job]], bar: Any, alone: bool
+    ) -> list[Job]:
+        """Give the jobs that were on a worker when it died."""
+        suspects = []
+        gathered = ([work for job in batch if (work := self._gather(job))] for batch in batches)
+        submitted = (
+            ([w.job for w in works], self._submit(pool, works)) for works in gathered if works
+        )
+        for batch, results in pool.drain(submitted):
+            if isinstance(results, WorkerDiedError):
+                if not alone:
+                    suspects += batch
+                    continue
+                results = [str(results)]
+            for job, result in zip(batch, results, strict=True):
+                if isinstance(result, str):
+                    self._fail(job, result)
+                else:
+                    self._keep(job, result)
+            bar.update(len(batch))
+        return suspects
+
+    def _fail(self, job: Job, reason: str) -> None:
+        self.failed.append({"time": times.stamp(job.time), "reason": reason})
+
+    def _keep(self, job: Job, update: Update) -> None:
+        if job.from_scratch and job.slot < self._first_new_slot:
+            self._clear_the_rest(update)
+        self._ready.append(update)
+        self.done.update({self.recipe.stages[name].group for name in job.due})
+        is_late = time.monotonic() - self._committed > COMMIT_SECONDS
+        if is_late or len(self._ready) >= COMMIT_DATES:
+            self._commit()
+
+    def _clear_the_rest(self, update: Update) -> None:
+        """What a slot held before is not known, so all that the update does not write goes."""
+        for variable in self.store.variables.values():
+            if variable.is_cube:
+                for block in self.store.blocks(variable):
+                    update.cubes.setdefault(layout.chunk_name(variable, update.slot, block), None)
+            elif variable.dims[0] == "time" and variable.name not in ("time", *commit.STATE):
+                update.values.setdefault(variable.name, None)
+
+    def _commit(self) -> None:
+        ready, self._ready = self._ready, []
+        commit.commit(self.store, ready)
+        self._committed = time.monotonic()
+
+    def _gather(self, job: Job) -> Work | None:
+        try:
+            return gather(self.store, job, self.recipe)
+        except LostError as error:
+            if not error.inputs:  # a result is damaged, and the inputs will give it again
+                job.from_scratch = True
+                old = self.store.document("provenance", job.slot)
+                return self._gather(self.planner.worked_out(job, old))
+            if any(each.kept for each in error.inputs):
+                packs.mark_lost(self.store.manifest, error.inputs)
+                commit.save_manifest(self.store)
+            self._fail(
+                job,
+                f"the store's copy of {error.inputs[0].file} is damaged. Run again to have that "
+                "file read anew. If it is gone, restore it, or drop it with `chdask forget "
+                "--input`.",
+            )
+            return None
+
+    def _cost(self, job: Job, scope: Scope | None = None) -> float:
+        """About how many milliseconds the job takes, or its stages of one scope."""
+        due = [(self.recipe.stages[name], members) for name, members in job.due.items()]
+        return (
+            sum(
+                stage.milliseconds * (len(members) if stage.scope is Scope.MEMBER else 1)
+                for stage, members in due
+                if scope in (None, stage.scope)
+            )
+            / self.recipe.settings.resolution**2
+        )
+
+    def _batches(self, jobs: Sequence[Job], pool: Pool) -> Iterator[list[Job]]:
+        batch, cost = list[Job](), 0.0
+        for number, job in enumerate(jobs):
+            # Batches shrink towards the end, so that all workers finish together.
+            most = min(DATES_PER_TASK, (len(jobs) - number) // (3 * pool.threads))
+            if batch and (len(batch) >= most or cost + self._cost(job) > TASK_MILLISECONDS):
+                yield batch
+                batch, cost = [], 0.0
+            batch.append(job)
+            cost += self._cost(job)
+        yield batch
+
+    def _submit(self, pool: Pool, works: list[Work]) -> Any:
+        """One task for everything, except that a GPU's stages go there and many members spread."""
+        job = works[0].job
+        shares = (
+            int(self._cost(job, Scope.MEMBER) / TASK_MILLISECONDS * 2) if len(works) == 1 else 0
+        )
+
+        def place(stage: Stage) -> str:
+            if stage.resource is Resource.GPU and pool.has_gpu:
+                return "gpu"
+            return "spread" if stage.scope is Scope.MEMBER and shares > 1 else "together"
+
+        due = [s for s in self.recipe.stages.values() if any(s.name in w.job.due for w in works)]
+        legs = [
+            (where, [s.name for s in stages]) for where, stages in itertools.groupby(due, place)
+        ]
+        last = legs.pop()[1] if legs and legs[-1][0] == "together" else []
+        dates: Any = works
+        parts: list[Any] = []
+        for where, names in legs:
+            if where == "spread":
+                members = sorted({member for name in names for member in job.due[name]})
+                if dates is works:  # so that the date travels to each worker once
+                    dates = pool.submit(tasks.advance, self.recipe, dates, [])
+                parts = [
+                    pool.submit(
+                        tasks.advance_members, self.recipe, dates, names, members[n::shares]
+                    )
+                    for n in range(min(shares, len(members)))
+                ]
+            else:
+                dates = pool.submit(
+                    tasks.advance, self.recipe, dates, names, parts, gpu=where == "gpu"
+                )
+                parts = []
+        return pool.submit(tasks.finish, self.recipe, dates, last, parts)

@@ -1,0 +1,174 @@
+"""Having the workers read the files that are new or have changed, and keeping what they give."""
+
+import time
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from chdask import progress
+from chdask.engine.accept import Acceptance
+from chdask.engine.clusters import Workers
+from chdask.engine.pools import Pool, WorkerDiedError
+from chdask.engine.recipe import Recipe
+from chdask.errors import ChdaskError, InputError, MissingCompanionError
+from chdask.sources.folders import stamp_of
+from chdask.store import commit, packs
+from chdask.store.manifest import File, Input
+from chdask.store.reading import Store
+
+FILES_PER_TASK = 128
+FEW_FILES = 100
+TASK_BYTES = 48 * 2**20
+PACK_BYTES = 16 * 2**20
+_SAVE_SECONDS = 20
+Reading = tuple[File, list[tuple[Input, bytes]]]
+"""A file as it was found, and each input that it gave with its packed arrays."""
+
+
+@dataclass
+class ToRead:
+    """What the stage of a file is given. It notes the last three here, as `File` has them."""
+
+    path: str
+    kind: str | None = None
+    time: str | None = None
+    others: Sequence[str] = field(default_factory=list)
+    """The paths of the other inputs, for a file that cannot be read without one of them."""
+    sha256: str = ""
+    pixels: int | None = None
+    undated: bool = False
+
+
+def read_files(
+    recipe: Recipe, files: Mapping[str, File], others: Sequence[str]
+) -> list[Reading | None]:
+    """The task that reads files. None stands for a file that this worker cannot see."""
+    return [
+        _read(recipe, path, file, others) if stamp_of(path) else None
+        for path, file in files.items()
+    ]
+
+
+def _read(recipe: Recipe, path: str, file: File, others: Sequence[str]) -> Reading:
+    asked, gave = ToRead(path, file.kind, file.time, others), []
+    try:
+        loaded = recipe.reader.function(recipe.given(recipe.reader, {}, file=asked))
+    except InputError as error:
+        lacks = isinstance(error, MissingCompanionError)
+        loaded, file = [], file._replace(reason=str(error), needs_companion=lacks)
+    except MemoryError:
+        return file._replace(
+            stamp="", reason="memory ran out. Bin it down, or use fewer workers."
+        ), []
+    for each, arrays in loaded:
+        packed, content = packs.packed(arrays)
+        modified = int(file.stamp.split()[1])
+        found = each._replace(file=path, sha256=asked.sha256, modified=modified, content=content)
+        gave.append((found, packed))
+    time = file.time if asked.undated else None
+    return file._replace(
+        time=time, sha256=asked.sha256, pixels=asked.pixels, undated=asked.undated
+    ), gave
+
+
+class Scanner:
+    """Reads files into a store's manifest. A dry one leaves the store itself as it is."""
+
+    def __init__(self, store: Store, recipe: Recipe, gone: Collection[str], dry: bool) -> None:
+        self._store, self._recipe, self._dry = store, recipe, dry
+        self._acceptance = Acceptance(store.manifest, gone)
+        self._kept = {
+            each.content: each.kept for each in store.manifest.inputs.values() if each.kept
+        }
+        self._readings: list[tuple[str, Reading]] = []
+        self._saved = time.monotonic()
+
+    def scan(self, due: Mapping[str, File], workers: Workers, show_progress: bool) -> None:
+        """Read the files `due`, and then once more those that lacked a companion."""
+        manifest, pool = self._store.manifest, workers.pool(small=len(due) <= FEW_FILES)
+        try:
+            with progress.bar("Reading", "file", len(due), show_progress) as bar:
+                self._read(due, [], pool, bar)
+                self._enter()
+                again = {
+                    path: File(*file[:3])
+                    for path, file in manifest.files.items()
+                    if file.needs_companion and stamp_of(path) == file.stamp
+                }
+                bar.total += len(again)
+                others = [each.file for each in manifest.inputs.values() if not each.series]
+                self._read(again, others, pool, bar)
+        finally:  # an interrupted scan is not repeated
+            self._enter()
+            self._save()
+
+    def _read(
+        self,
+        files: Mapping[str, File],
+        others: list[str],
+        pool: Pool,
+        bar: Any,
+        alone: bool = False,
+    ) -> None:
+        tasks = (
+            (batch, pool.submit(read_files, self._recipe, batch, others))
+            for batch in _batches(files, pool.threads)
+        )
+        suspects: dict[str, File] = {}
+        for batch, readings in pool.drain(tasks):
+            if isinstance(readings, WorkerDiedError):
+                if not alone:
+                    suspects |= batch
+                    continue
+                readings = [(file._replace(reason=str(readings)), []) for file in batch.values()]
+            for path, reading in zip(batch, readings, strict=True):
+                if reading:
+                    self._readings.append((path, reading))
+                elif stamp_of(path):
+                    raise ChdaskError(
+                        f"A worker cannot see {path}. Put the inputs on a disk that the driver and "
+                        "all workers mount at the same path."
+                    )
+            bar.update(len(batch))
+            if (
+                sum(len(packed) for _, (_, gave) in self._readings for _, packed in gave)
+                > PACK_BYTES
+            ):
+                self._enter()
+                # The manifest is written whole, so the larger it is, the less often.
+                if time.monotonic() - self._saved > _SAVE_SECONDS + len(self._kept) / 5000:
+                    self._save()
+        for path, file in suspects.items():  # by itself, a file can be blamed for a worker's death
+            self._read({path: file}, others, pool, bar, alone=True)
+
+    def _enter(self) -> None:
+        """Keep the new arrays, and only then name them in the manifest."""
+        readings, self._readings = self._readings, []
+        new = {
+            each.content: packed
+            for _, (_, gave) in readings
+            for each, packed in gave
+            if each.content not in self._kept
+        }
+        if not self._dry:
+            self._kept |= zip(new, packs.keep(self._store.backend, list(new.values())), strict=True)
+        for path, (file, gave) in readings:
+            inputs = [each._replace(kept=self._kept.get(each.content)) for each, _ in gave]
+            self._acceptance.enter(path, file, inputs)
+
+    def _save(self) -> None:
+        if not self._dry:
+            commit.save_manifest(self._store)
+        self._saved = time.monotonic()
+
+
+def _batches(files: Mapping[str, File], threads: int) -> list[dict[str, File]]:
+    most = max(1, min(FILES_PER_TASK, len(files) // (4 * threads)))
+    batches, size = list[dict[str, File]](), 0
+    for path, file in sorted(files.items()):
+        if not batches or len(batches[-1]) >= most or size > TASK_BYTES:
+            batches.append({})
+            size = 0
+        batches[-1][path] = file
+        size += int(file.stamp.split()[0])
+    return batches

@@ -1,0 +1,1 @@
+"""What exists outside a store: folders and data centres."""
