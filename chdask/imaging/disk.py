@@ -42,6 +42,11 @@ class Disk:
         column, row, scale = (a * west + b * north + c * sunward for a, b, c in self.camera)
         return column / scale, row / scale
 
+    def radius_in_pixels(self) -> float:
+        """The disk's radius in the image."""
+        column, row = self.pixels(np.array([0.0, 1.0]), np.zeros(2))
+        return float(np.hypot(column[1] - column[0], row[1] - row[0]))
+
     def axes(self) -> np.ndarray:
         """(3, 3): the Carrington unit vectors to the west, to the north and to the observer."""
         return grid.unit_vectors(

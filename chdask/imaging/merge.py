@@ -3,7 +3,11 @@
 Views are laid down from the newest to the oldest. Each has a `cover` for a cell, which rises from
 0 to 1 with mu, and it weighs as much as its cover exceeds that of all newer views. So a cell that
 is seen well now takes nothing from the past, weights change smoothly across the map, and the
-result hardly depends on the cadence.
+result hardly depends on the cadence. Cover rises as a cube, with no threshold, so the best views
+also prevail near the poles, which no view shows well.
+
+Old data stays at its Carrington longitude: moving it with the surface's differential rotation
+makes it a worse forecast of the holes, which turn almost rigidly.
 """
 
 from collections.abc import Iterator, Sequence
@@ -12,6 +16,7 @@ from typing import NamedTuple
 import numpy as np
 
 from chdask.imaging.project import View
+from chdask.imaging.resample import MIN_MU
 from chdask.jit import kernel
 
 SIMULTANEOUS_HOURS = 1.0
@@ -20,10 +25,6 @@ WELL_SEEN = 0.4
 _WELL_SEEN_IF_OLD = 0.8
 """For data that is old anyway, another day matters less than a view from above."""
 _OLD_HOURS = 96.0
-_BLEND = 0.25
-"""The range of mu over which a view's cover rises."""
-_LAST_RESORT = 0.01
-"""Cover for each unit of mu below that range, so that the poles are filled too."""
 
 
 class Merged(NamedTuple):
@@ -123,13 +124,14 @@ def _lay(
     mu_sum: np.ndarray,
 ) -> None:
     """Add a view beneath the newer ones. The weights so far add up to `cover`."""
-    zero, one = np.float32(0), np.float32(1)
-    slope, last_resort = np.float32(1 / _BLEND), np.float32(_LAST_RESORT)
+    zero, one, limb = np.float32(0), np.float32(1), np.float32(MIN_MU)
+    least = np.float32(1e-3)  # even the very limb is better than nothing
+    slope = one / (well_seen - limb)
     for cell in range(len(mu)):
         seen = (intensity[cell] == intensity[cell]) & (mu[cell] > zero)
         value, cosine = (intensity[cell], mu[cell]) if seen else (zero, zero)
-        own = min(max(one + (cosine - well_seen) * slope, last_resort * cosine), one)
-        weight = max(own - cover[cell], zero)
+        rise = min(max((cosine - limb) * slope, least), one) if seen else zero
+        weight = max(rise * rise * rise - cover[cell], zero)
         cover[cell] += weight
         euv_sum[cell] += weight * value
         age_sum[cell] += weight * hours

@@ -36,7 +36,7 @@ def cell_means(disk: Disk, rows: int) -> tuple[np.ndarray, np.ndarray]:
     height = (outward @ centres).reshape(rows, 2 * rows).astype(np.float32)
     mu = (distance * height - 1) / np.sqrt(distance**2 - 2 * distance * height + 1)
 
-    # The line of sight to a point p of the surface is (p . west, p . north, distance - p . outward).
+    # The line of sight to a point p on the Sun is (p . west, p . north, distance - p . outward).
     to_pixels = disk.camera @ np.array([west, north, -outward])
     column, row, scale = to_pixels @ corners + distance * disk.camera[:, 2:]
     shape = (rows + 1, 2 * rows + 1)
@@ -66,21 +66,21 @@ def _average(image: np.ndarray, x: np.ndarray, y: np.ndarray, wanted: np.ndarray
             if not wanted[i, j]:
                 continue
             # The cell's sides, as the parallelogram that fits it best.
-            east_x = (x[i, j + 1] - x[i, j] + x[i + 1, j + 1] - x[i + 1, j]) / 2
-            east_y = (y[i, j + 1] - y[i, j] + y[i + 1, j + 1] - y[i + 1, j]) / 2
+            side_x = (x[i, j + 1] - x[i, j] + x[i + 1, j + 1] - x[i + 1, j]) / 2
+            side_y = (y[i, j + 1] - y[i, j] + y[i + 1, j + 1] - y[i + 1, j]) / 2
             up_x = (x[i + 1, j] - x[i, j] + x[i + 1, j + 1] - x[i, j + 1]) / 2
             up_y = (y[i + 1, j] - y[i, j] + y[i + 1, j + 1] - y[i, j + 1]) / 2
             middle_x = (x[i, j] + x[i, j + 1] + x[i + 1, j] + x[i + 1, j + 1]) / 4
             middle_y = (y[i, j] + y[i, j + 1] + y[i + 1, j] + y[i + 1, j + 1]) / 4
-            across = int(np.sqrt(east_x**2 + east_y**2)) + 1
+            across = int(np.sqrt(side_x**2 + side_y**2)) + 1
             along = int(np.sqrt(up_x**2 + up_y**2)) + 1
             total, count = 0.0, 0
             for a in range(along):
                 v = (a + 0.5) / along - 0.5
                 for b in range(across):
                     u = (b + 0.5) / across - 0.5
-                    at_x = middle_x + u * east_x + v * up_x
-                    at_y = middle_y + u * east_y + v * up_y
+                    at_x = middle_x + u * side_x + v * up_x
+                    at_y = middle_y + u * side_y + v * up_y
                     if not (0 <= at_x < width - 1 and 0 <= at_y < height - 1):
                         continue
                     column, row = int(at_x), int(at_y)
