@@ -47,9 +47,9 @@ class Disk:
         column, row = self.pixels(np.array([0.0, 1.0]), np.zeros(2))
         return float(np.hypot(column[1] - column[0], row[1] - row[0]))
 
-    def axes(self) -> np.ndarray:
-        """(3, 3): the Carrington unit vectors to the west, to the north and to the observer."""
-        return grid.unit_vectors(
-            np.array([0, self.latitude + 90, self.latitude]),
-            np.array([self.longitude + 90, self.longitude, self.longitude]),
-        )
+
+def observer_axes(latitude: float, longitude: float) -> np.ndarray:
+    """(3, 3): Carrington unit vectors to an observer's west, its north, and the observer itself."""
+    return grid.unit_vectors(
+        np.array([0, latitude + 90, latitude]), np.array([longitude + 90, longitude, longitude])
+    )

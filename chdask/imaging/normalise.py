@@ -15,10 +15,12 @@ _LIMB = 0.6
 _TEXTURE_DEGREES = 3
 _CONTRAST_LOST = 0.25
 """The share of a feature's contrast that the corona in front of it takes away at the limb."""
+_ROUGHER_IF_POWER_LAW = 1.35
+"""Lies between the ratios of AIA's browse pictures and those of square roots of its counts."""
 _QUIET_WIDTH = 0.35
 """Cells further than this from the quiet Sun's level, in log10, have no say in that level."""
-_WIDEST_RANGE = 3.0
-"""The 1st and 99th percentiles of a view are at most this far apart, in log10."""
+LIMIT = 6.0
+"""No value of a view lies further from 0. Real ones keep within about 2."""
 
 
 def limb_brightening(mu: np.ndarray) -> np.ndarray:
@@ -44,20 +46,21 @@ def normalise(means: np.ndarray, mu: np.ndarray, stretched: bool) -> np.ndarray:
     # All statistics come from one cell for each square degree, so that both grids agree.
     step = max(len(mu) // grid.STANDARD_ROWS, 1)
     sample_mu = _coarse(mu, step)
-    if not stretched or _is_power_law(_coarse(means, step), sample_mu):
+    is_power_law = not stretched or _is_power_law(_coarse(means, step))
+    if is_power_law:
         means = _logarithm(means)
     sample = _coarse(means, step)
 
     limb = _limb_strength(sample, sample_mu)
     contrast = _contrast(sample, sample_mu, limb)
-    if not stretched:
+    if is_power_law:
         contrast = _unless_near_one(contrast, 0.15)
     limb = _unless_near_one(limb / contrast, 0.3)
 
     level = _quiet_level(sample / contrast - limb * limb_brightening(sample_mu), sample_mu)
     corrected = means / contrast - limb * limb_brightening(mu) - level
     kept = 1 - _CONTRAST_LOST * min(limb, 1) * (1 - mu) ** 2
-    return (corrected / kept).astype(np.float32, copy=False)
+    return (corrected / kept).clip(-LIMIT, LIMIT).astype(np.float32, copy=False)
 
 
 def _coarse(values: np.ndarray, step: int) -> np.ndarray:
@@ -72,37 +75,33 @@ def _logarithm(means: np.ndarray) -> np.ndarray:
     return np.log10(np.maximum(means, max(floor, np.float32(1e-30))))
 
 
-def _neighbours(values: np.ndarray, mu: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Pairs of cells a few degrees apart, away from the limb: their means and differences."""
-    lag = max(len(mu) * _TEXTURE_DEGREES // 180, 1)
-    inner = np.where(mu > 0.5, values, np.nan)
-    first = np.concatenate([inner[lag:], inner])
-    second = np.concatenate([inner[:-lag], np.roll(inner, lag, axis=1)])
-    both = np.isfinite(first + second)
-    first, second = first[both], second[both]
-    return (first + second) / 2, np.abs(first - second)
-
-
-def _is_power_law(values: np.ndarray, mu: np.ndarray) -> bool:
+def _is_power_law(values: np.ndarray) -> bool:
     """Whether a stretch is more like a square root, or like none, than like a logarithm.
 
-    On a logarithmic scale the brighter half of the disk is only a little rougher than the darker
-    half. This picks the scale, the given one or its logarithm, on which that is more nearly so.
+    On a logarithmic scale the bright parts of the disk are about as rough as the dark ones. This
+    picks the scale, the given one or its logarithm, on which that is more nearly so. It compares
+    each cell with its northern neighbour, since that direction is not foreshortened.
     """
+    pairs = np.isfinite(values[1:] + values[:-1]) & _low_latitude(len(values))[1:]
     bright = dark = 1.0
     for scaled in (values, _logarithm(values)):
-        levels, differences = _neighbours(scaled, mu)
-        brighter = levels > np.median(levels)
-        bright *= float(differences[brighter].sum())
-        dark *= float(differences[~brighter].sum())
-    return bool(np.nanmin(values) >= 0) and bright > 1.2**2 * dark
+        north, south = scaled[1:][pairs], scaled[:-1][pairs]
+        levels, roughness = north + south, np.abs(north - south)
+        low, high = np.quantile(levels, (0.4, 0.7))
+        bright *= float(roughness[levels >= high].mean())
+        dark *= float(roughness[levels <= low].mean())
+    return bool(np.nanmin(values) >= 0) and bright > _ROUGHER_IF_POWER_LAW * dark
+
+
+def _low_latitude(rows: int) -> np.ndarray:
+    """The rows that polar holes seldom reach, as a column."""
+    return np.abs(grid.latitudes(rows))[:, None] < 45
 
 
 def _limb_strength(values: np.ndarray, mu: np.ndarray) -> float:
     """The image's limb brightening over the standard one. Polar holes are left out."""
     seen = np.isfinite(values)
-    low_latitude = np.abs(grid.latitudes(len(mu)))[:, None] < 50
-    limb, centre = seen & low_latitude & (mu < 0.3), seen & (mu > 0.6)
+    limb, centre = seen & _low_latitude(len(mu)) & (mu < 0.3), seen & (mu > 0.6)
     if not (limb.any() and centre.any()):
         return 0.0
     found = np.median(values[limb]) - np.median(values[centre])
@@ -112,10 +111,12 @@ def _limb_strength(values: np.ndarray, mu: np.ndarray) -> float:
 
 def _contrast(values: np.ndarray, mu: np.ndarray, limb: float) -> float:
     """The image's units for a factor of ten in brightness, by the mean of both yardsticks."""
-    texture = float(np.median(_neighbours(values, mu)[1])) / _TEXTURE
+    lag = max(len(mu) * _TEXTURE_DEGREES // 180, 1)
+    inner = np.where(mu > 0.5, values, np.nan)
+    steps = np.concatenate([inner[lag:] - inner[:-lag], inner - np.roll(inner, lag, axis=1)])
+    texture = float(np.median(np.abs(steps[np.isfinite(steps)]))) / _TEXTURE
     # A simulated Sun may have neither texture nor limb brightening.
-    low, high = np.quantile(values[np.isfinite(values)], (0.01, 0.99))
-    least = float(high - low) / _WIDEST_RANGE
+    least = float(np.nanmax(values) - np.nanmin(values)) / LIMIT
     return max((texture + limb) / 2, least) or 1.0
 
 

@@ -4,12 +4,14 @@ import functools
 
 import numpy as np
 
-from chdask.imaging.disk import Disk
+from chdask.imaging.disk import Disk, observer_axes
 from chdask.jit import kernel
 from chdask.sphere import grid
 
 MIN_MU = 0.1
 """Nearer to the limb, a line of sight says little about the surface that it meets."""
+_SPACING = 1.5
+"""The most pixels between samples in a cell. Each sample takes in two pixels along each axis."""
 
 
 def cell_means(disk: Disk, rows: int) -> tuple[np.ndarray, np.ndarray]:
@@ -30,7 +32,7 @@ def cell_means(disk: Disk, rows: int) -> tuple[np.ndarray, np.ndarray]:
         The cosine of the angle between the vertical and the line of sight; 0 where `means` is NaN.
     """
     centres, corners = _unit_vectors(rows)
-    west, north, outward = disk.axes()
+    west, north, outward = observer_axes(disk.latitude, disk.longitude)
     distance = disk.distance / disk.radius
 
     height = (outward @ centres).reshape(rows, 2 * rows).astype(np.float32)
@@ -58,39 +60,46 @@ def _unit_vectors(rows: int) -> tuple[np.ndarray, np.ndarray]:
 
 @kernel
 def _average(image: np.ndarray, x: np.ndarray, y: np.ndarray, wanted: np.ndarray) -> np.ndarray:
-    """Means over the quadrilaterals with corners `x`, `y`, from samples at most a pixel apart."""
-    height, width = image.shape
+    """Means over the quadrilaterals with corners `x`, `y`; NaN where most samples are missing."""
     means = np.full(wanted.shape, np.nan, np.float32)
     for i in range(wanted.shape[0]):
         for j in range(wanted.shape[1]):
             if not wanted[i, j]:
                 continue
-            # The cell's sides, as the parallelogram that fits it best.
-            side_x = (x[i, j + 1] - x[i, j] + x[i + 1, j + 1] - x[i + 1, j]) / 2
-            side_y = (y[i, j + 1] - y[i, j] + y[i + 1, j + 1] - y[i + 1, j]) / 2
-            up_x = (x[i + 1, j] - x[i, j] + x[i + 1, j + 1] - x[i, j + 1]) / 2
-            up_y = (y[i + 1, j] - y[i, j] + y[i + 1, j + 1] - y[i, j + 1]) / 2
-            middle_x = (x[i, j] + x[i, j + 1] + x[i + 1, j] + x[i + 1, j + 1]) / 4
-            middle_y = (y[i, j] + y[i, j + 1] + y[i + 1, j] + y[i + 1, j + 1]) / 4
-            across = int(np.sqrt(side_x**2 + side_y**2)) + 1
-            along = int(np.sqrt(up_x**2 + up_y**2)) + 1
+            middle_x, wide_x, high_x = _parallelogram(x, i, j)
+            middle_y, wide_y, high_y = _parallelogram(y, i, j)
+            across = int(np.sqrt(wide_x**2 + wide_y**2) / _SPACING) + 1
+            along = int(np.sqrt(high_x**2 + high_y**2) / _SPACING) + 1
+            step_x, step_y = wide_x / across, wide_y / across
             total, count = 0.0, 0
-            for a in range(along):
-                v = (a + 0.5) / along - 0.5
-                for b in range(across):
-                    u = (b + 0.5) / across - 0.5
-                    at_x = middle_x + u * side_x + v * up_x
-                    at_y = middle_y + u * side_y + v * up_y
-                    if not (0 <= at_x < width - 1 and 0 <= at_y < height - 1):
-                        continue
-                    column, row = int(at_x), int(at_y)
-                    right, above = at_x - column, at_y - row
-                    low = image[row, column] * (1 - right) + image[row, column + 1] * right
-                    high = image[row + 1, column] * (1 - right) + image[row + 1, column + 1] * right
-                    value = low + (high - low) * above
+            for line in range(along):
+                up = (line + 0.5) / along - 0.5
+                at_x = middle_x + up * high_x + (step_x - wide_x) / 2
+                at_y = middle_y + up * high_y + (step_y - wide_y) / 2
+                for sample in range(across):
+                    value = _bilinear(image, at_x + sample * step_x, at_y + sample * step_y)
                     if value == value:
                         total += value
                         count += 1
             if 2 * count >= across * along:
                 means[i, j] = total / count
     return means
+
+
+@functools.partial(kernel, inline="always")
+def _parallelogram(corners: np.ndarray, i: int, j: int) -> tuple[float, float, float]:
+    """One coordinate of a cell's middle, and of its sides along longitude and latitude."""
+    a, b, c, d = corners[i, j], corners[i, j + 1], corners[i + 1, j], corners[i + 1, j + 1]
+    return (a + b + c + d) / 4, (b - a + d - c) / 2, (c - a + d - b) / 2
+
+
+@functools.partial(kernel, inline="always")
+def _bilinear(image: np.ndarray, x: float, y: float) -> float:
+    if not (0 <= x < image.shape[1] - 1 and 0 <= y < image.shape[0] - 1):
+        return np.nan
+    # Unsigned indices spare numba a test for negative ones.
+    left, low = np.uint32(int(x)), np.uint32(int(y))
+    right, high = np.uint32(left + 1), np.uint32(low + 1)
+    below = image[low, left] + (image[low, right] - image[low, left]) * (x - left)
+    above = image[high, left] + (image[high, right] - image[high, left]) * (x - left)
+    return below + (above - below) * (y - low)

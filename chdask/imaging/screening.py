@@ -11,6 +11,7 @@ MAX_MISSING = 0.15
 MIN_RADIUS_PIXELS = 16
 MAX_OFFSET = 0.05
 """How far, in radii, the limb may lie from where the header puts it."""
+MAX_DARK_LIMB = 0.04
 ANOTHER = "Use an image from a little earlier or later."
 
 _STEP = 0.01
@@ -77,14 +78,15 @@ def require_whole_sun(disk: Disk) -> None:
         )
     if _is_blank(sample, disk.data):
         raise InputError(
-            f"it is blank or all noise, as a dark frame, a total eclipse or a magnetogram. {ANOTHER}"
+            "it is blank or all noise, like a dark frame, a total eclipse or a magnetogram. "
+            + ANOTHER
         )
     if (offset := _limb_offset(sample)) > MAX_OFFSET:
         raise InputError(
             f"the limb lies {offset:.2f} radii from where the header puts it, as in a spacecraft "
             f"manoeuvre. Correct CRPIX and CRVAL, or use another image."
         )
-    if (dark := _dark_limb(sample, disk.stretched)) > 0.04:
+    if (dark := _dark_limb(sample, disk.stretched)) > MAX_DARK_LIMB:
         raise InputError(f"it is eclipsed: {dark:.0%} of the limb is dark. {ANOTHER}")
 
 
@@ -101,24 +103,28 @@ def _is_blank(sample: np.ndarray, image: np.ndarray) -> bool:
 
 
 def _dark_limb(sample: np.ndarray, stretched: bool) -> float:
-    """The share of the limb that is all but black. The corona over a polar hole is brighter."""
-    peaks = np.fmax.reduce(sample[:, (_RADII > 0.85) & (_RADII < 1.05)], axis=1)
-    seen = np.isfinite(sample[:, (_RADII > 0.85) & _ON_DISK]).all(axis=1)
-    if not seen.any():
-        return 0.0
-    peaks = peaks[seen] - (np.nanmin(sample) if stretched else 0)
-    return float(np.mean(peaks < 0.05 * np.quantile(peaks, 0.75)))
+    """The share of the limb that is far darker than it is even over a polar hole."""
+    black = np.nanmin(sample) if stretched else 0
+    bright = np.nanquantile(sample[:, _ON_DISK], 0.75) - black
+    peaks = np.fmax.reduce(sample[:, (_RADII > 0.85) & (_RADII < 1.05)], axis=1) - black
+    complete = np.isfinite(sample[:, (_RADII > 0.85) & _ON_DISK]).all(axis=1)
+    return float(np.mean(complete & (peaks < 0.12 * bright)))
 
 
 def _limb_offset(sample: np.ndarray) -> float:
-    """How far a clear circular edge lies from its expected place, in radii; else 0."""
-    edges = np.nan_to_num(np.abs(sample[:, 2:] - sample[:, :-2]))
-    edges /= edges[:, _RADII[1:-1] > 0.75].max(axis=1, keepdims=True) + np.float32(1e-30)
-    # Moving the circle by (x, y) moves it along each spoke by x cos(angle) + y sin(angle).
-    x, y = (np.mgrid[-15:16, -15:16] * _STEP).reshape(2, -1, 1)
+    """How far the limb's bright ring lies from its expected place, in radii; 0 if it is unclear."""
+    reach = 6
+    radii = _RADII[reach:-reach]
+    flanks = (sample[:, 2 * reach :] + sample[:, : -2 * reach]) / 2
+    ridges = np.fmax(sample[:, reach:-reach] - flanks, 0)
+    faintest = 0.02 * np.ptp(np.nanquantile(sample, (0.1, 0.9))) + 1e-30
+    ridges /= ridges[:, radii > 0.75].max(axis=1, keepdims=True).clip(faintest)
+    ridges = ndimage.maximum_filter1d(ridges.clip(max=1), 3, axis=1)
+    # Moving the ring by (x, y) moves it along each spoke by x cos(angle) + y sin(angle).
+    x, y = (np.mgrid[-12:13, -12:13] * _STEP).reshape(2, -1, 1)
     radius = 1 + x * np.cos(_ANGLES) + y * np.sin(_ANGLES)
-    places = np.rint((radius - _RADII[1]) / _STEP).astype(int)
-    sharpness = edges.clip(max=1)[np.arange(len(_ANGLES)), places].mean(axis=1)
+    places = np.rint((radius - radii[0]) / _STEP).astype(int)
+    fit = ridges[np.arange(len(_ANGLES)), places].mean(axis=1)
     offsets = np.hypot(x, y).ravel()
-    clear = sharpness.max() > max(0.4, 1.25 * sharpness[offsets <= MAX_OFFSET].max())
-    return float(offsets[sharpness.argmax()]) if clear else 0.0
+    clear = fit.max() > max(0.6, 1.1 * fit[offsets <= MAX_OFFSET].max())
+    return float(offsets[fit.argmax()]) if clear else 0.0

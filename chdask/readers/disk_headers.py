@@ -1,6 +1,7 @@
 """When, from where and with what a full-disk image was taken, as sunpy reads its header."""
 
 import math
+import numbers
 import re
 import threading
 from collections.abc import Mapping
@@ -16,6 +17,7 @@ from chdask.imaging.screening import MIN_RADIUS_PIXELS
 from chdask.sphere import grid
 
 _RADIUS = 1e3 * grid.SOLAR_RADIUS_KM
+_SOHO_RADIUS = 696e6
 _OLD_AXES = {"SOLARX": "HPLN-TAN", "SOLARY": "HPLT-TAN"}
 # The longitude of each GOES station, its satellites, and the day on which the second took over.
 _GOES = ((-75, "g16", "g19", datetime(2025, 4, 7)), (-137, "g17", "g18", datetime(2023, 1, 4)))
@@ -45,7 +47,7 @@ def interpret(header: Mapping[str, Any], data: np.ndarray) -> tuple[Disk, float]
                 stretched=False,
                 time=taken,
                 instrument=_instrument(solar_map, header, taken),
-                wavelength=_wavelength(solar_map),
+                wavelength=round(float(solar_map.wavelength.to_value("angstrom")), 3) or None,
                 latitude=latitude,
                 longitude=longitude % 360,
                 distance=distance,
@@ -60,7 +62,7 @@ def interpret(header: Mapping[str, Any], data: np.ndarray) -> tuple[Disk, float]
         cause = " ".join(str(error).split())[:200]
         raise InputError(f"sunpy cannot read its header ({cause}). Correct that card.") from error
     _require_plausible(disk)
-    return disk, seconds if seconds > 0 else 1.0
+    return disk, seconds if 1e-6 < seconds < 1e6 else 1.0
 
 
 def _repaired(header: Mapping[str, Any], shape: tuple[int, ...]) -> dict[str, Any]:
@@ -93,9 +95,16 @@ def _repaired(header: Mapping[str, Any], shape: tuple[int, ...]) -> dict[str, An
     # downloaded. Its heliographic position is the Earth's centre, within 0.02 degree.
     if cards.keys() >= {"HGLN_OBS", "HGLT_OBS", "DSUN_OBS"}:
         cards.pop("OBSGEO-X", None)
+    # sunpy would take the radius from EIT's SOLAR_R, which is in pixels and so wrong after binning.
+    if "SOLAR_R" in cards and "RSUN_OBS" not in cards:
+        cards.setdefault("RSUN_REF", _SOHO_RADIUS)
     # With no radius sunpy assumes this one too, but says so on standard output.
-    if not cards.keys() & {"RSUN_OBS", "SOLAR_R", "RADIUS"}:
+    if "RSUN_OBS" not in cards:
         cards.setdefault("RSUN_REF", _RADIUS)
+    # sunpy picks a colour map by the wavelength, and fails without one or without its unit.
+    if not isinstance(cards.get("WAVELNTH"), numbers.Real):
+        cards["WAVELNTH"] = 0
+    cards.setdefault("WAVEUNIT", "angstrom")
     return cards
 
 
@@ -146,15 +155,6 @@ def _camera(solar_map: Any) -> np.ndarray:
     return np.array([column, row, np.ones(3)]) @ np.linalg.inv(sights)
 
 
-def _wavelength(solar_map: Any) -> float | None:
-    """In angstrom, which is also what a bare number means."""
-    if not isinstance(solar_map.meta.get("wavelnth"), int | float | np.number):
-        return None
-    wavelength = solar_map.wavelength
-    angstrom = wavelength.value if wavelength.unit == "" else wavelength.to_value("angstrom")
-    return round(float(angstrom), 3) or None
-
-
 def _instrument(solar_map: Any, header: Mapping[str, Any], time: datetime) -> str:
     """A name that is the same for all images of one instrument on one spacecraft."""
     detector = str(solar_map.detector).lower()
@@ -177,7 +177,7 @@ def _goes_suffix(header: Mapping[str, Any], time: datetime) -> str:
     if named := re.search(r"(?<![a-z])g(?:oes)?[-_ ]?(\d\d)(?!\d)", names.lower()):
         return f"-g{named[1]}"
     x, y = header.get("OBSGEO-X"), header.get("OBSGEO-Y")
-    if isinstance(x, int | float) and isinstance(y, int | float):
+    if isinstance(x, numbers.Real) and isinstance(y, numbers.Real):
         for station, first, second, change in _GOES:
             if abs(math.degrees(math.atan2(y, x)) - station) < 5:
                 return f"-{first if time < change else second}"
