@@ -51,6 +51,19 @@ def test_a_cell_is_the_mean_of_its_pixels():
     assert means[mu > 0.9].mean() == pytest.approx(100, abs=0.2)
 
 
+def test_binning_a_large_image_moves_nothing(quiet):
+    # Each pixel holds its own position in the small image, and a block is missing.
+    small = np.add.outer(np.arange(256), 2 * np.arange(256)).astype(np.float32)
+    steps = (np.arange(2560, dtype=np.float32) + 0.5) / 10 - 0.5
+    large = np.add.outer(steps, 2 * steps)
+    large[::7, ::7] = large[1000:1200, 1000:1200] = np.nan
+    camera = np.array([[10, 0, 4.5], [0, 10, 4.5], [0, 0, 1]]) @ quiet.camera
+    expected, _ = cell_means(replace(quiet, data=small), 180)
+    found, _ = cell_means(replace(quiet, data=large, camera=camera), 180)
+    assert np.nanquantile(np.abs(found - expected), 0.99) < 0.02
+    assert 110 < np.isnan(found).sum() - np.isnan(expected).sum() < 160
+
+
 def test_mu_allows_for_the_observer_s_distance(quiet):
     # From two radii mu falls to 0.1 at 54.4 degrees from the point below the observer.
     camera = np.array([[100, 0, 128], [0, 100, 128], [0, 0, 1.0]])

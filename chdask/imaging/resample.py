@@ -10,6 +10,8 @@ from chdask.sphere import grid
 
 MIN_MU = 0.1
 """Nearer to the limb, a line of sight says little about the surface that it meets."""
+_PIXELS_ACROSS_CELL = 6
+"""Binning leaves at least so many at the centre of the disk."""
 _SPACING = 1.5
 """The most pixels between samples in a cell. Each sample takes in two pixels along each axis."""
 
@@ -41,10 +43,11 @@ def cell_means(disk: Disk, rows: int) -> tuple[np.ndarray, np.ndarray]:
     # The line of sight to a point p on the Sun is (p . west, p . north, distance - p . outward).
     to_pixels = disk.camera @ np.array([west, north, -outward])
     column, row, scale = to_pixels @ corners + distance * disk.camera[:, 2:]
-    shape = (rows + 1, 2 * rows + 1)
-    means = _average(
-        disk.data, (column / scale).reshape(shape), (row / scale).reshape(shape), mu >= MIN_MU
-    )
+    # A large image is binned first, which is quicker than sampling all of its pixels.
+    factor = max(int(disk.radius_in_pixels() * np.pi / rows / _PIXELS_ACROSS_CELL), 1)
+    image = _bin(disk.data, factor) if factor > 1 else disk.data
+    x, y = (((at / scale + 0.5) / factor - 0.5).reshape(rows + 1, -1) for at in (column, row))
+    means = _average(image, x, y, mu >= MIN_MU)
     return means, np.where(np.isnan(means), 0, mu.clip(max=1)).astype(np.float32)
 
 
@@ -56,6 +59,28 @@ def _unit_vectors(rows: int) -> tuple[np.ndarray, np.ndarray]:
         np.linspace(-90, 90, rows + 1)[:, None], np.linspace(0, 360, 2 * rows + 1)
     )
     return centres.reshape(-1, 3).T.copy(), corners.reshape(-1, 3).T.copy()
+
+
+@kernel
+def _bin(image: np.ndarray, factor: int) -> np.ndarray:
+    """Means over squares of `factor` pixels; NaN where most of them are missing."""
+    binned = np.full((image.shape[0] // factor, image.shape[1] // factor), np.nan, np.float32)
+    for i in range(binned.shape[0]):
+        total, count = np.zeros(image.shape[1], np.float32), np.zeros(image.shape[1], np.int32)
+        for row in range(i * factor, (i + 1) * factor):
+            line = image[row]
+            for column in range(len(line)):
+                known = line[column] == line[column]
+                total[column] += line[column] if known else np.float32(0)
+                count[column] += known
+        for j in range(binned.shape[1]):
+            square_total, square_count = 0.0, 0
+            for column in range(j * factor, (j + 1) * factor):
+                square_total += total[column]
+                square_count += count[column]
+            if 2 * square_count >= factor**2:
+                binned[i, j] = square_total / square_count
+    return binned
 
 
 @kernel
