@@ -13,10 +13,12 @@ test: .venv/dev
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
 
 # The same tests with each dependency at the lowest version that pyproject.toml allows.
+# Those use names that their own, newer dependencies deprecate.
 test-lowest: .venv/dev
 	$(BIN)/uv venv --quiet --clear --python $(BIN)/python .venv/lowest
 	$(BIN)/uv pip install --quiet --python .venv/lowest --resolution lowest-direct --editable '.[dev]'
-	OMP_NUM_THREADS=1 .venv/lowest/bin/pytest --numprocesses 2 --dist loadfile
+	OMP_NUM_THREADS=1 .venv/lowest/bin/pytest --numprocesses 2 --dist loadfile \
+		-W ignore::DeprecationWarning
 
 lint: .venv/dev
 	$(BIN)/ruff check .

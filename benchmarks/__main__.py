@@ -8,7 +8,7 @@ from pathlib import Path
 for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "RAYON_NUM_THREADS"):
     os.environ[variable] = "1"  # peers and kernels are compared on one core
 
-from benchmarks import kernels, runs, uses  # noqa: E402
+from benchmarks import disks, kernels, runs, uses  # noqa: E402
 from benchmarks.measure import Bench  # noqa: E402
 
 BENCHMARKS = {
@@ -22,7 +22,7 @@ BENCHMARKS = {
             kernels.chunks,
             kernels.networks,
         ),
-        *(runs.throughput, runs.scale, uses.other_inputs, uses.other_uses),
+        *(disks.disks, runs.throughput, runs.scale, uses.other_inputs, uses.other_uses),
     )
 }
 

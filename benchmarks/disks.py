@@ -1,8 +1,6 @@
-"""Full-disk images on one core, beside sunpy. Alone: python -m benchmarks.disks DATA."""
+"""Full-disk images on one core, beside sunpy."""
 
 import statistics
-import sys
-import tempfile
 import time
 import warnings
 from collections.abc import Callable
@@ -14,7 +12,7 @@ from astropy.io import fits
 from benchmarks.measure import Bench, show
 from chdask.imaging.merge import merge
 from chdask.imaging.project import View, project
-from chdask.readers import disks as reader
+from chdask.readers.load import load_file
 
 
 def cpu_ms(*calls: Callable[[], object], runs: int) -> list[float]:
@@ -35,7 +33,7 @@ def load(path: Path) -> tuple[dict, np.ndarray]:
 
 
 def by_chdask(path: Path) -> View:
-    return project(reader.read(*load(path)), 180)
+    return project(load_file(path).disk, 180)
 
 
 def by_sunpy(path: Path) -> np.ndarray:
@@ -79,8 +77,3 @@ def disks(bench: Bench) -> None:
         ages = list(np.arange(count) * 24 * 28 / count)
         (taken,) = cpu_ms(lambda many=many, ages=ages: merge(many, ages), runs=21)
         show(f"merging {count} views", taken, "ms")
-
-
-if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as folder:
-        disks(Bench(Path(sys.argv[1]), Path(folder), 0))

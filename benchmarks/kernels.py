@@ -94,7 +94,7 @@ def planned(bench: Bench, inputs):
     recipe = session.recipe_for(store, GRAPH, {}, "cpu")
     jobs = session.plan(store, session.planner_for(store, recipe))
     store.places = {member.name: place for place, member in enumerate(jobs[0].members)}
-    return store, recipe, [gather(store, job, recipe) for job in jobs]
+    return store, recipe, [gather(store, job, recipe, {}) for job in jobs]
 
 
 def stages(bench: Bench) -> None:

@@ -1,5 +1,6 @@
 """A seeded synthetic Sun, written as the FITS files that users have."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from pathlib import Path
@@ -8,7 +9,9 @@ from typing import Any
 import numpy as np
 from astropy.io import fits
 
+from chdask import times
 from chdask.catalogue.tracking import drift
+from chdask.demo_disks import disk_image
 from chdask.errors import UsageError
 from chdask.sphere import filters, grid, regrid
 
@@ -122,3 +125,30 @@ def write_days(folder: Path, days: int) -> Path:
     for day in range(days):
         write_sun(synthetic_sun(day), inputs)
     return inputs
+
+
+def write_disks(
+    sun: Sun, folder: Path, longitudes: Sequence[float] = (0,), size: int = 256
+) -> None:
+    """Write one date's disk images, as seen from so many degrees west of the Earth."""
+    _, lat, lon = times.earth_view(np.array(sun.time, "M8[s]"))
+    folder.mkdir(parents=True, exist_ok=True)
+    for offset in longitudes:
+        pixels, cards = disk_image(sun.euv, sun.time, size, float(lon + offset) % 360, float(lat))
+        if offset:
+            cards |= {
+                "INSTRUME": "Imager",
+                "TELESCOP": "Demo",
+                "OBSRVTRY": f"Demo {offset % 360:g}",
+            }
+        path = folder / f"disk_{sun.time:%Y%m%d_%H%M}_{offset % 360:03.0f}.fits"
+        fits.writeto(path, pixels, fits.Header(cards), overwrite=True)
+
+
+def write_disk_days(folder: Path, days: int) -> list[Path]:
+    """Write disk images from three places, and give them with the demo's fields and models."""
+    if (folder / "disks.zarr").exists() and not (folder / "disks").exists():
+        raise UsageError(f"{folder} holds a store that is not the demo's. Give another folder.")
+    for day in range(days):
+        write_disks(synthetic_sun(day), folder / "disks", (0, 120, -120))
+    return [folder / "disks", folder / "synthetic/magnetograms", folder / "synthetic/models"]

@@ -19,7 +19,18 @@ def describe(file: Path, kind: str | None, time: str | None, plot: Path | None) 
     lat, lon = source.geometry
     steps = np.diff(np.sin(np.radians(lat)))
     if plot:
-        _draw(values, str(source.kind), f"{file.name}: {source.kind}", plot)
+        _draw(
+            values, "euv" if source.disk else str(source.kind), f"{file.name}: {source.kind}", plot
+        )
+    if disk := source.disk:
+        placed: dict[str, Any] = {
+            "seen_from": f"latitude {disk.latitude:.2f}, longitude {disk.longitude:.2f}"
+        }
+    else:
+        placed = {
+            "rows": "even in sine latitude" if np.allclose(steps, steps[0]) else "even in latitude",
+            "first_longitude": round(float((lon[0] + lon[1]) / 2 % 360), 3),
+        }
     return {
         "file": str(file),
         "product": source.product,
@@ -27,9 +38,8 @@ def describe(file: Path, kind: str | None, time: str | None, plot: Path | None) 
         "time": source.time.isoformat() if source.time else "unknown; give --time",
         "span": source.span and " to ".join(each.isoformat() for each in source.span),
         "shape": source.data.shape,
-        "rows": "even in sine latitude" if np.allclose(steps, steps[0]) else "even in latitude",
-        "first_longitude": round(float((lon[0] + lon[1]) / 2 % 360), 3),
-        "wavelength": source.wavelength if source.kind == "euv" else None,
+        **placed,
+        "wavelength": source.wavelength if source.kind in ("euv", "disk") else None,
         "member": source.member and source.member.name,
         "observed": f"{grid.area(np.isfinite(values)) / (4 * np.pi):.1%} of the Sun",
         "range": f"{np.nanmin(values):.4g} to {np.nanmax(values):.4g}",

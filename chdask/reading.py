@@ -9,6 +9,8 @@ import xarray as xr
 from chdask import times
 from chdask.engine.lazy import member_coordinates
 from chdask.errors import InputError
+from chdask.imaging.merge import merge
+from chdask.imaging.project import View
 from chdask.readers import objects, standard
 from chdask.readers.load import load
 from chdask.readers.objects import KIND_OF_VARIABLE
@@ -26,7 +28,7 @@ def read(
     Parameters
     ----------
     path
-        A FITS or HDF5 file, a `sunpy.map.Map`, or an xarray object with `lat` and `lon`.
+        A map or a disk image: a file, a `sunpy.map.Map`, or an xarray object with `lat` and `lon`.
     kind
         "euv", "magnetogram", "model" or "holes", where the header does not tell.
     time
@@ -35,37 +37,48 @@ def read(
     Returns
     -------
     `euv`, `br`, `model_open` or `hole_mask` on (lat, lon), with `realisation` or `model` before
-    them, and a scalar `time`, which is NaT if it is unknown.
+    them, and a scalar `time`, which is NaT if it is unknown. A disk image also gives `euv_mu`.
     """
     rows = validated(Settings, {"resolution": resolution}).rows
     source = load(path, kind, time)
-    name = next(name for name, kind in KIND_OF_VARIABLE.items() if kind == source.kind)
-    values, dims = standard.planes(source, rows), ["lat", "lon"]
+    if source.disk:
+        maps = {
+            name: each.astype(np.float32) for name, each in standard.view(source.disk, rows).items()
+        }
+    else:
+        name = next(name for name, kind in KIND_OF_VARIABLE.items() if kind == source.kind)
+        maps = {name: standard.planes(source, rows)}
+    values, dims = next(iter(maps.values())), ["lat", "lon"]
     axes = {"lat": grid.latitudes(rows), "lon": grid.longitudes(rows)}
     coords: dict[str, Any] = {n: (n, axis, VARIABLES[n].attributes) for n, axis in axes.items()}
     coords["time"] = np.datetime64(source.time or "NaT", "ns")
     if member := source.member:
-        values, dims = values[None], ["model", *dims]
+        maps, dims = {"model_open": values[None]}, ["model", *dims]
         coords |= member_coordinates([member])
     elif values.ndim == 3:
         dims, coords["realisation"] = ["realisation", *dims], np.arange(1, len(values) + 1)
     attrs: dict[str, Any] = {"product": source.product, "kind": source.kind}
-    if source.kind == "euv" and source.wavelength:
+    if source.kind in ("euv", "disk") and source.wavelength:
         attrs["wavelength"] = source.wavelength
     if source.span:
         attrs["time_coverage_start"], attrs["time_coverage_end"] = (
             t.isoformat() for t in source.span
         )
-    ds = xr.Dataset({name: (dims, values, VARIABLES[name].attributes)}, coords, attrs)
+    ds = xr.Dataset(
+        {n: (dims, each, VARIABLES[n].attributes) for n, each in maps.items()}, coords, attrs
+    )
     return with_history(ds, "read")
 
 
 def combine(*maps: xr.Dataset, within: str = "28d") -> xr.Dataset:
     """One date from the results of `read`. It takes the time of the first.
 
-    Maps that are further apart in time than `within` are refused.
+    Disk images are merged into one map, and the date is then that of the latest. Maps that are
+    further apart in time than `within` are refused.
     """
     _require_near(maps, within)
+    if disks := [each for each in maps if each.attrs.get("kind") == "disk"]:
+        maps = (_merged(disks), *(each for each in maps if each.attrs.get("kind") != "disk"))
     parts = [mean_field(each).drop_vars("time") for each in maps]
     models = [each for each in parts if "model" in each.dims]
     others = [each for each in parts if "model" not in each.dims]
@@ -74,6 +87,15 @@ def combine(*maps: xr.Dataset, within: str = "28d") -> xr.Dataset:
         [*others, *ensemble], join="exact", compat="equals", combine_attrs="drop_conflicts"
     )
     return merged.assign_coords(time=maps[0]["time"])
+
+
+def _merged(disks: Sequence[xr.Dataset]) -> xr.Dataset:
+    latest = max(disks, key=lambda each: each["time"].values.item())
+    ages = [(latest["time"] - each["time"]).values / np.timedelta64(1, "h") for each in disks]
+    merged = merge([View(each["euv"].values, each["euv_mu"].values) for each in disks], ages)
+    maps = zip(("euv", "euv_age", "euv_mu"), merged, strict=True)
+    found = latest.assign({n: (("lat", "lon"), each, VARIABLES[n].attributes) for n, each in maps})
+    return found.assign_attrs(kind="euv")
 
 
 def _require_near(maps: Sequence[xr.Dataset], within: str) -> None:

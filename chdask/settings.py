@@ -8,7 +8,15 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, field_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    field_validator,
+)
 
 from chdask import times
 from chdask.errors import UsageError
@@ -30,6 +38,17 @@ def _location(value: Any) -> Any:
 def _duration(value: Any) -> str:
     times.parse_duration(str(value))
     return str(value)
+
+
+def _at_least_a_minute(value: str) -> str:
+    if times.parse_duration(value).total_seconds() < 60:
+        raise ValueError("give a minute or more")
+    return value
+
+
+def _names(value: Any) -> Any:
+    text = value if isinstance(value, str) else " ".join(map(str, value))
+    return [name for name in re.findall(r"[^,;\s]+", text.lower()) if name != "none"]
 
 
 def _span(value: Any) -> str:
@@ -55,6 +74,8 @@ class Settings(_Section):
     """Its files take the place of the shipped ones; `shipped` returns to those."""
     resolution: float = 1.0
     pair_within: Duration = "12h"
+    cadence: Annotated[Duration, AfterValidator(_at_least_a_minute)] = "1d"
+    fill_within: Duration = "28d"
     pfss: tuple[Annotated[float, Field(ge=1.1, le=10)], ...] = ()
     threshold: Annotated[float, Field(gt=0, lt=1)] = 0.19
     """The compact method's probability at a hole's edge, on the equator."""
@@ -139,6 +160,10 @@ class Request(_Section):
     model: Paths = ()
     holes: Paths = ()
     time: Moment | None = None
+    fetch: Annotated[tuple[str, ...], BeforeValidator(_names)] | None = None
+    mirror: str | None = None
+    cache: Path | None = None
+    """Where downloads are kept."""
     start: Moment | None = None
     end: Moment | None = None
     rotation: Annotated[Moment, BeforeValidator(times.as_rotation)] | None = None
@@ -216,7 +241,9 @@ def configure(file: Path | str | None = None, **options: Any) -> Config:
     validated(Config, values, f"{file}: ")
     given = {key: value for key, value in options.items() if value is not None}
     given = {
-        k: v for k, v in given.items() if k == "pfss" or not (isinstance(v, list | tuple) and not v)
+        k: v
+        for k, v in given.items()
+        if k in ("pfss", "fetch") or not (isinstance(v, list | tuple) and not v)
     }
     cluster = {key: given.pop(key) for key in list(given) if key in Cluster.model_fields}
     places = {"workers", "scheduler", "slurm"}

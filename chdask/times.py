@@ -44,7 +44,7 @@ _UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
 
 
 @contextlib.contextmanager
-def _offline() -> Iterator[None]:
+def offline() -> Iterator[None]:
     """astropy's own leap-second table is enough here, so never download or warn."""
     from astropy.utils import iers
 
@@ -70,7 +70,7 @@ def _parse(text: str) -> tuple[datetime, timedelta]:
     if zone == "tai":
         from astropy.time import Time
 
-        with _offline():
+        with offline():
             time = Time(time, scale="tai").utc.to_datetime(leap_second_strict="silent")
     elif ":" in zone:
         time -= timedelta(hours=int(zone[:3]), minutes=int(zone[0] + zone[4:]))
@@ -187,7 +187,7 @@ def rotation_span(rotation: int) -> Span:
     """When a Carrington rotation starts and ends."""
     from sunpy.coordinates import sun
 
-    with _offline():
+    with offline():
         start, stop = sun.carrington_rotation_time(np.array([rotation, rotation + 1])).datetime
     return start.replace(microsecond=0), stop.replace(microsecond=0)
 

@@ -196,7 +196,7 @@ def test_a_time_comes_from_the_file_or_is_asked_for(tmp_path):
         ({"BUNIT": None}, "--euv, --magnetogram"),
         ({"CRVAL1": None}, "CRVAL1 is missing"),
         ({"CTYPE1": None}, "no longitude origin"),
-        ({"CTYPE1": "HPLN-TAN", "CTYPE2": "HPLT-TAN"}, "full-disk image"),
+        ({"CTYPE1": "HPLN-TAN", "CTYPE2": "HPLT-TAN"}, "magnetogram of the disk"),
         ({"CTYPE1": "HGLN-CAR"}, "no Carrington"),
         ({"CDELT1": 0.5}, "partial map"),
         ({"CDELT2": 0.5}, "partial map"),

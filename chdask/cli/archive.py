@@ -40,6 +40,18 @@ def run(
     model: Annotated[list[Path] | None, _declared("Open-field maps")] = None,
     holes: Annotated[list[Path] | None, _declared("Masks to use in place of segmentation")] = None,
     time: common.Time = None,
+    fetch: Annotated[
+        str | None,
+        Option(
+            metavar="SOURCES", help="Download, now and at each run, as in aia,gong,omni; or `none`."
+        ),
+    ] = None,
+    mirror: common.Mirror = None,
+    cadence: common.Cadence = None,
+    fill_within: Annotated[
+        str | None,
+        Option(metavar="DURATION", help="Fill the far side from images this old. [default: 28d]"),
+    ] = None,
     method: Annotated[
         str | None,
         Option(metavar="compact|paper|henney-harvey", help="The method. [default: compact]"),
@@ -123,6 +135,8 @@ def _print_rejected(rejected: list[dict[str, Any]]) -> None:
 
 
 def _print_summary(summary: "Summary") -> None:
+    if summary.fetched:
+        print(f"Fetched: {summary.fetched} files")
     counts = ", ".join(f"{stage} {count}" for stage, count in summary.computed.items() if count)
     print(f"{'Would compute' if summary.dry_run else 'Computed'} (dates): {counts or 'nothing'}")
     _print_stale("Dates to redo", summary.planned)
@@ -131,6 +145,7 @@ def _print_summary(summary: "Summary") -> None:
         "Superseded files", [f"{each['file']} by {each['by']}" for each in summary.superseded]
     )
     _print_failed(summary.failed)
+    common.print_unfetched(summary.unfetched)
     print_list("Paths that do not exist", summary.missing)
     lines = _waiting_lines(summary.waiting)
     if summary.withdrawn:
@@ -202,6 +217,9 @@ def status(
 def _print_status(found: dict[str, Any]) -> None:
     print(f"Store: {printable(found['store'])}")
     print("Settings:", printable(", ".join(f"{k} {v}" for k, v in found["settings"].items() if v)))
+    if fetching := found["fetching"]:
+        sources, until = ", ".join(fetching["sources"]), fetching["stop"] or "the present"
+        print(f"Fetching: {sources or 'nothing'}, from {fetching['start']} until {until}")
     span = f", {found['first']} to {found['last']}, in {len(found['rotations'])} rotations" * bool(
         found["dates"]
     )
@@ -231,7 +249,7 @@ def _print_status(found: dict[str, Any]) -> None:
 
 
 def inspect(
-    file: Annotated[Path, Argument(metavar="FILE", help="A FITS or HDF5 map.")],
+    file: Annotated[Path, Argument(metavar="FILE", help="A map or a disk image.")],
     kind: Annotated[
         str | None, Option(metavar="euv|magnetogram|model|holes", help="Where no header tells.")
     ] = None,
@@ -268,5 +286,10 @@ def demo(
     _print_summary(api.run(demo.write_days(folder, _DEMO_DAYS), store, progress=True))
     print()
     results.rank(store, date=f"{demo.START:%Y-%m-%d}")
+    print()
+    disks = str(folder / "disks.zarr")
+    print("The same Sun from disk images:")
+    _print_summary(api.run(demo.write_disk_days(folder, _DEMO_DAYS), disks, progress=True))
+    results.report(disks, folder / "disks-report")
     print()
     results.report(store, folder / "report")

@@ -31,6 +31,12 @@ Device = Annotated[
     str | None, Option(metavar="auto|cpu|cuda", help="Where networks run. [default: auto]")
 ]
 Time = Annotated[str | None, Option(metavar="DATE", help="The time of files that state none.")]
+Cadence = Annotated[
+    str | None, Option(metavar="DURATION", help="One date from disk images in each. [default: 1d]")
+]
+Mirror = Annotated[
+    str | None, Option(metavar="URL", help="In place of the scheme and host of every data centre.")
+]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace files that exist.")]
 LISTED = 10
 
@@ -102,3 +108,10 @@ def print_list(title: str, lines: Sequence[str]) -> None:
             print(f"  {printable(line)}")
         if len(lines) > LISTED:
             print(f"  and {len(lines) - LISTED} more; --json lists all")
+
+
+def print_unfetched(problems: Sequence[dict[str, str]]) -> None:
+    """Print what a data centre did not give."""
+    print_list(
+        "Not fetched", [f"{each['source']}, {each['url']}: {each['reason']}" for each in problems]
+    )

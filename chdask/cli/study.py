@@ -1,9 +1,9 @@
-"""Commands that fetch labelled data, train on it and evaluate against it."""
+"""Commands that train on labelled data and evaluate against it."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument, Option
+from typer import Option
 
 from chdask.cli import common
 from chdask.errors import UsageError
@@ -30,27 +30,6 @@ HoldOut = Annotated[
 Effort = Annotated[
     float, Option(min=0, max=100, metavar="FACTOR", help="Scales the networks' training steps.")
 ]
-
-
-def fetch(
-    what: Annotated[
-        str, Argument(metavar="study", help="The paper's data is all that there is to fetch.")
-    ],
-    folder: Annotated[Path, Argument(metavar="DIR")],
-    matches: Annotated[
-        bool, Option("--matches", help="Also the experts' matches (1.8 GB).")
-    ] = False,
-    url: Annotated[
-        str | None, Option("--url", metavar="URL", help="A mirror of the repository.")
-    ] = None,
-) -> None:
-    """Download the paper's data from GitHub, check it, and resume if interrupted."""
-    if what != "study":
-        raise UsageError(f"There is no data set {what!r}. Use: chdask fetch study DIR")
-    from chdask.study import fetch
-
-    total, new = fetch.fetch_study(folder, matches, url.rstrip("/") + "/" if url else fetch.URL)
-    print(f"{folder} holds the study's {total} files, with the right checksums; {new} are new.")
 
 
 def _labelled(

@@ -31,6 +31,7 @@ class Dispatcher:
     def __init__(self, store: Store, planner: Planner, first_new_slot: int) -> None:
         self.store, self.planner, self.recipe = store, planner, planner.recipe
         self._first_new_slot = first_new_slot
+        self._at_hand: dict[str, bytes] = {}
         self._ready: list[Update] = []
         self._committed = time.monotonic()
         self.done = Counter[str]()
@@ -106,7 +107,9 @@ class Dispatcher:
 
     def _gather(self, job: Job) -> Work | None:
         try:
-            return gather(self.store, job, self.recipe)
+            work = gather(self.store, job, self.recipe, self._at_hand)
+            self._at_hand = work.inputs
+            return work
         except LostError as error:
             if not error.inputs:  # a result is damaged, and the inputs will give it again
                 job.from_scratch = True

@@ -3,7 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from chdask import times
@@ -15,7 +15,7 @@ from chdask.engine.recipe import Graph, Recipe
 from chdask.engine.scanning import Scanner
 from chdask.errors import ChdaskError, UsageError
 from chdask.settings import Config, Settings
-from chdask.sources import folders
+from chdask.sources import folders, following
 from chdask.store import backend as backends
 from chdask.store import commit, format1, packs, verify
 from chdask.store.manifest import File, Manifest
@@ -45,6 +45,10 @@ class Summary:
     superseded: Rows = field(default_factory=list)
     waiting: Rows = field(default_factory=list)
     failed: Rows = field(default_factory=list)
+    fetched: int = 0
+    """Files that were downloaded."""
+    unfetched: Rows = field(default_factory=list)
+    """The `source`, `url` and `reason` of what a data centre did not give."""
     missing: list[str] = field(default_factory=list)
     """The paths to look at that do not exist."""
     error: str | None = None
@@ -54,8 +58,8 @@ class Summary:
 
     @property
     def exit_code(self) -> int:
-        """1 if the run or a date failed, else 3 if a file was newly rejected, else 0."""
-        return 1 if self.failed or self.error else 3 if self.rejected else 0
+        """1 if the run or a date failed, else 3 if a file was rejected or not fetched, else 0."""
+        return 1 if self.failed or self.error else 3 if self.rejected or self.unfetched else 0
 
 
 def run(
@@ -88,7 +92,8 @@ def _prepare(store: Store, graph: Graph, config: Config) -> tuple[Recipe, dict[s
     for path in given:
         if path not in watched and not folders.expand(path):
             raise UsageError(f"{path}: no such file or folder. Check the path.")
-    if not (given or watched or store.manifest.inputs):
+    fetching = following.updated(store.manifest.fetching, config, recipe.settings)
+    if not (given or watched or store.manifest.inputs or fetching.get("sources")):
         raise UsageError(
             f"{store.backend.name} has no inputs yet. Name the files or folders to read."
         )
@@ -106,7 +111,8 @@ def _update(
 ) -> Summary:
     summary = Summary(store.backend.name, dry_run)
     _remember(store, recipe, paths, config, dry_run)
-    _take_in(store, recipe, paths, config.time, workers, progress, summary)
+    fetched = {} if dry_run else _fetch(store, recipe, config, progress, summary)
+    _take_in(store, recipe, fetched | dict(paths), config.time, workers, progress, summary)
     damaged = {} if dry_run else mend_tables(store)
     planner = session.planner_for(store, recipe)
     jobs = session.plan(store, planner, damaged)
@@ -114,7 +120,11 @@ def _update(
     chosen = [job for job in jobs if first <= job.time < last or not job.reason]
     summary.waiting, summary.deferred = planner.pairing.waiting(), len(jobs) - len(chosen)
     summary.missing = [path for path in paths if not folders.expand(path)]
-    if paths and len(summary.missing) == len(paths) and not jobs:
+    if (
+        paths
+        and len(summary.missing) == len(paths)
+        and not (jobs or store.manifest.fetching.get("sources"))
+    ):
         summary.error = (
             f"No input can be found, so nothing was done: {', '.join(summary.missing[:10])}. Mount "
             "or restore it, or give its new path."
@@ -142,7 +152,8 @@ def _remember(
 ) -> None:
     """Put this run's settings and paths in the manifest, and give the store its variables."""
     manifest = store.manifest
-    before = (manifest.settings, manifest.watched, manifest.weights)
+    before = replace(manifest)
+    manifest.fetching = following.updated(manifest.fetching, config, recipe.settings)
     chosen = set(manifest.settings) | set(config.given(Settings))
     manifest.settings = recipe.settings.model_dump(mode="json", include=chosen)
     manifest.watched = manifest.watched | dict(paths)
@@ -152,12 +163,23 @@ def _remember(
     session.keep_weights(store, recipe)
     if verify.damaged_layout(store):
         commit.lay_out(store, {})
-    elif before != (
-        manifest.settings,
-        manifest.watched,
-        manifest.weights,
-    ) or verify.damaged_manifests(store):
+    elif before != manifest or verify.damaged_manifests(store):
         commit.save_manifest(store)
+
+
+def _fetch(
+    store: Store, recipe: Recipe, config: Config, progress: bool, summary: Summary
+) -> dict[str, str | None]:
+    """Download what the store follows, and give the paths of those files."""
+    manifest = store.manifest
+    if not manifest.fetching.get("sources"):
+        return {}
+    have = {each.file.rpartition("/")[2] for each in manifest.inputs.values() if each.kept}
+    found = following.fetch_for(
+        store.backend.name, manifest.fetching, config, recipe.settings, have, progress
+    )
+    summary.fetched, summary.unfetched = len(found.new), found.problems
+    return dict.fromkeys(map(str, found.files))
 
 
 def _take_in(

@@ -108,6 +108,7 @@ def status(graph: Graph, location: str | Path, verify: bool = False) -> dict[str
     report = {"store": backend.name, "settings": settings.model_dump(mode="json")} | _coverage(
         store
     )
+    report["fetching"] = known.fetching
     report["unread"] = sorted(due)
     report["rejected"] = [
         {"file": path, "reason": file.reason}

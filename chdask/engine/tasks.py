@@ -1,5 +1,6 @@
 """What workers run. Tasks leave their arguments unchanged, because Dask may run one twice."""
 
+import functools
 import json
 import logging
 from collections.abc import Collection, Mapping, Sequence
@@ -37,6 +38,15 @@ def _opened(work: Work, recipe: Recipe) -> Work:
     return work
 
 
+@functools.lru_cache(maxsize=96)
+def _unpacked(packed: bytes) -> Mapping[str, np.ndarray]:
+    """Neighbouring dates share most of their images."""
+    arrays = packs.unpacked(packed)
+    for each in arrays.values():
+        each.flags.writeable = False
+    return arrays
+
+
 def _given(work: Work, stage: Stage, members: Sequence[Member], recipe: Recipe) -> Given:
     arrays = work.arrays | {"time": np.array(work.job.time)}
     for name in stage.reads:
@@ -46,7 +56,7 @@ def _given(work: Work, stage: Stage, members: Sequence[Member], recipe: Recipe) 
     others = {member.name for member in work.job.members} - {member.name for member in members}
     inputs = {
         use.kind: [
-            (each, packs.unpacked(work.inputs[each.content]))
+            (each, (_unpacked if use.many else packs.unpacked)(work.inputs[each.content]))
             for each in work.job.inputs[use.kind]
             if each.series not in others and each.content in work.inputs
         ]

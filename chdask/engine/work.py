@@ -1,5 +1,6 @@
 """A date on its way through the workers, and how the driver packs one for the journey."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -72,15 +73,22 @@ def _inputs_read(job: Job, recipe: Recipe) -> list[Input]:
     return list(wanted.values())
 
 
-def gather(store: Store, job: Job, recipe: Recipe) -> Work:
-    """Collect from the store what `job` needs, or raise `LostError`."""
+def gather(store: Store, job: Job, recipe: Recipe, at_hand: Mapping[str, bytes]) -> Work:
+    """Collect from the store what `job` needs, or raise `LostError`.
+
+    `at_hand` are the inputs of the date before, so that what both read is fetched and sent once.
+    """
     work = Work(job, [store.places[member.name] for member in job.members])
-    inputs = _inputs_read(job, recipe)
+    wanted = _inputs_read(job, recipe)
+    inputs = [each for each in wanted if each.content not in at_hand]
     contents = packs.fetch(store.backend, inputs)
     if None in contents:
         raise LostError([each for each, found in zip(inputs, contents, strict=True) if not found])
     work.inputs = {
         each.content: found for each, found in zip(inputs, contents, strict=True) if found
+    }
+    work.inputs |= {
+        each.content: at_hand[each.content] for each in wanted if each.content in at_hand
     }
     if job.from_scratch:
         return work

@@ -9,6 +9,7 @@ from chdask.sphere import filters, grid, regions
 GAP_DEGREES = 3.0
 """The arm of the cross that closes small gaps."""
 MIN_KNOWN_SHARE = 0.25
+MAX_AGE_HOURS, MIN_MU = 96.0, 0.3
 
 
 def signed_holes(masks: Iterable[np.ndarray], br: np.ndarray) -> list[np.ndarray]:
@@ -24,6 +25,17 @@ def signed_model(opened: np.ndarray, br: np.ndarray) -> np.ndarray:
     if inward.any() or not outward.any():
         return outward.view(np.int8) - inward.view(np.int8)
     return signed_holes([outward], br)[0]
+
+
+def seen_well(observed: np.ndarray, age: np.ndarray | None, mu: np.ndarray | None) -> np.ndarray:
+    """The observed cells that a disk image saw lately and not at the limb.
+
+    Holes change within days, and near the limb the corona in front hides them. A model that
+    differs from the map there may well be right.
+    """
+    if age is not None:
+        observed = observed & (age <= MAX_AGE_HOURS)
+    return observed if mu is None else observed & (mu >= MIN_MU)
 
 
 def with_polarity(observed: np.ndarray, br: np.ndarray) -> np.ndarray:

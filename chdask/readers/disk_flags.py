@@ -5,6 +5,7 @@ from typing import Any
 
 from chdask.errors import InputError
 from chdask.imaging.screening import ANOTHER
+from chdask.readers import units
 
 # The bits of QUALITY are listed in lev0/apps/quallev1.h of JSOC's pipeline (lm-jps/proj).
 _QUALITY_BITS = {
@@ -18,7 +19,6 @@ _QUALITY_BITS = {
 }
 _HARMLESS = 0x4000_0100
 """Near-real-time processing, and a few missing pixels."""
-_FIELD_UNITS = ("g", "gauss", "mx/cm^2", "mx/cm2", "mxcm-2", "t", "mt", "tesla")
 
 
 def require_usable(header: Mapping[str, Any]) -> None:
@@ -27,7 +27,7 @@ def require_usable(header: Mapping[str, Any]) -> None:
     def text(key: str) -> str:
         return str(header.get(key, "")).replace(" ", "").lower()
 
-    if text("BUNIT") in _FIELD_UNITS or "magnetogram" in text("CONTENT"):
+    if units.is_magnetic(str(header.get("BUNIT") or "")) or "magnetogram" in text("CONTENT"):
         raise InputError(
             "it is a magnetogram of the disk, and chdask needs the field of the whole Sun. Give a "
             "synoptic magnetogram, such as GONG's, ADAPT's or HMI's."

@@ -37,7 +37,7 @@ def interpret(header: Mapping[str, Any], data: np.ndarray) -> tuple[Disk, float]
 
     cards = _repaired(header, data.shape)
     try:
-        with _SUNPY, times._offline():
+        with _SUNPY, times.offline():
             solar_map = sunpy.map.Map(data, cards)
             time = solar_map.date.utc.strftime("%Y-%m-%dT%H:%M:%S")[:19]
             taken = times.parse_time(time.replace(":60", ":59"))  # a leap second

@@ -4,6 +4,7 @@ import hashlib
 import warnings
 import zlib
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -12,14 +13,18 @@ import numpy as np
 
 from chdask import times
 from chdask.errors import InputError, UsageError
+from chdask.imaging.disk import Disk
 from chdask.readers import (
     adapt,
     aia,
     checks,
     container,
+    disk_flags,
+    disks,
     gong,
     hdf5,
     hmi,
+    jpeg2000,
     meaning,
     nso,
     objects,
@@ -28,6 +33,7 @@ from chdask.readers import (
     wsa,
 )
 from chdask.readers.source import KINDS, Image, Source, plain_name
+from chdask.sphere.regrid import Geometry
 from chdask.variables import Member
 
 FITS_PRODUCTS: tuple[tuple[Callable[[Image], bool], Callable[[Image], Source]], ...] = (
@@ -55,7 +61,42 @@ class Notes:
     """It states no time of its own."""
 
 
+def _as_source(disk: Disk, kind: str | None) -> Source:
+    if kind not in (None, "euv"):
+        raise InputError(
+            f"it is an image of the disk, and no {kind} map of the whole Sun. Drop the "
+            "declaration, or reproject it."
+        )
+    geometry = Geometry.regular(disk.data.shape)
+    source = Source(
+        disk.instrument,
+        "euv",
+        disk.data,
+        geometry,
+        disk.time,
+        wavelength=disk.wavelength,
+        disk=disk,
+    )
+    meaning.kind_of(source, kind)
+    return replace(source, kind="disk")
+
+
+def is_usable_disk(path: Path) -> bool:
+    """Whether a FITS image's header has nothing against it. Its pixels are not decoded."""
+    try:
+        with (
+            warnings.catch_warnings(action="ignore"),
+            container.open_image(container.read_bytes(path), path) as image,
+        ):
+            disk_flags.require_usable(image.values())
+    except (InputError, OSError):
+        return False
+    return True
+
+
 def _read_image(image: Image, kind: str | None, time: str | None, notes: Notes) -> Source:
+    if disks.recognises({key: image.value(key) for key in ("CTYPE1", "CTYPE2")}):
+        return _as_source(disks.read(image.values(), image.load()), kind)
     for recognises, read in FITS_PRODUCTS:
         if recognises(image):
             source = meaning.with_header(image, read(image), kind)
@@ -96,6 +137,13 @@ def _check_kind(kind: str | None) -> None:
         raise UsageError(f"kind is {kind!r}, and must be one of {', '.join(KINDS)}.")
 
 
+def _opened(content: bytes, path: Path, others: Sequence[str]) -> AbstractContextManager[Image]:
+    if not content.startswith(jpeg2000.SIGNATURE):
+        return container.open_image(content, path, others)
+    header, pixels = jpeg2000.read(content)
+    return nullcontext(Image(header, pixels.shape, lambda: pixels, path))
+
+
 def _checksum(pixels: np.ndarray) -> int:
     return zlib.crc32(np.ascontiguousarray(pixels, np.float32).data)
 
@@ -134,7 +182,7 @@ def load_file(
                     not (source.time or source.span),
                 )
                 return _complete(source, path, kind, time)
-            with container.open_image(content, path, others) as image:
+            with _opened(content, path, others) as image:
                 notes.pixels = _checksum(image.load())
                 if not own_output and image.text("ORIGIN").startswith("chdask "):
                     raise container.own_output()
@@ -161,6 +209,8 @@ def load(what: Any, kind: str | None = None, time: str | None = None) -> Source:
             return load_file(Path(what).expanduser(), kind, time)
         if hasattr(what, "coords"):
             return _complete(objects.read_xarray(what, kind), Path(str(name)), kind, time)
+        if disks.recognises({key.upper(): value for key, value in what.meta.items()}):
+            return _as_source(disks.from_map(what), kind)
         return _read_image(replace(objects.sunpy_image(what), path=Path(name)), kind, time, Notes())
     except InputError as error:
         raise InputError(f"{name}: {error}") from None

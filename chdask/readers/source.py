@@ -12,6 +12,7 @@ from astropy.io.fits import Header, VerifyError
 
 from chdask import times
 from chdask.errors import InputError
+from chdask.imaging.disk import Disk
 from chdask.sphere.regrid import Geometry
 from chdask.variables import Member
 
@@ -45,6 +46,8 @@ class Source:
     """Values that the file declares to be no measurement."""
     wavelength: float | None = None
     """An EUV map's channel in angstrom."""
+    disk: Disk | None = None
+    """A full-disk image, whose `data` are its pixels and whose `geometry` means nothing."""
 
 
 @dataclass(frozen=True)
@@ -73,6 +76,12 @@ class Image:
             card = cast(Header, self.header).cards[key]
             card.verify("silentfix+ignore")
             return card.value
+
+    def values(self) -> dict[str, Any]:
+        """Every keyword with its `value`."""
+        return {
+            key: self.value(key) for key in self.header if key not in ("", "COMMENT", "HISTORY")
+        }
 
     def text(self, *keys: str) -> str:
         """The first of `keys` that is present and not blank, stripped, or ''."""
@@ -122,7 +131,7 @@ class Image:
 def plain_name(path: str | Path) -> str:
     """A file's name in lower case, without its folder and extensions."""
     name = re.split(r"[/\\]", str(path))[-1].lower()
-    return re.sub(r"(\.(fits?|fts|h5|hdf5|nc|gz|fz))+$", "", name)
+    return re.sub(r"(\.(fits?|fts|h5|hdf5|nc|jp2|gz|fz))+$", "", name)
 
 
 def slug(text: str) -> str:

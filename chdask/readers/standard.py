@@ -2,12 +2,22 @@
 
 import numpy as np
 
+from chdask.imaging.disk import Disk
+from chdask.imaging.project import project
 from chdask.readers.source import Source
 from chdask.sphere import filters, grid, regions, regrid
 
 
+def view(disk: Disk, rows: int) -> dict[str, np.ndarray]:
+    """A disk image on the standard grid. 16 bits are ample, and a store keeps one for each file."""
+    intensity, mu = project(disk, rows)
+    return {"euv": intensity.astype(np.float16), "euv_mu": mu.astype(np.float16)}
+
+
 def planes(source: Source, rows: int) -> np.ndarray:
     """The map as float32, with any realisations first: intensity, field, or classes."""
+    if source.disk:
+        return view(source.disk, rows)["euv"].astype(np.float32)
     if source.kind in ("model", "holes"):
         return regrid.classes_to_standard(_signed(source), source.geometry, rows)
     stack = source.data.reshape(-1, *source.data.shape[-2:])

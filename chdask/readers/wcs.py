@@ -156,7 +156,10 @@ def read_geometry(image: Image) -> tuple[Geometry, np.ndarray]:
     """`placed`, in the projection that CTYPE names."""
     types = [image.text(f"CTYPE{axis}").upper() for axis in (1, 2)]
     if types[0].startswith(("HPL", "SOLAR", "ARCSEC")):
-        raise InputError(f"it is a full-disk image, not a full-Sun map. {_REPROJECT}")
+        raise InputError(
+            f"it seems to be an image of the disk, but its axes {types} are no helioprojective "
+            "pair. Set CTYPE1 = 'HPLN-TAN' and CTYPE2 = 'HPLT-TAN'."
+        )
     if sorted(types) not in (["CRLN-CAR", "CRLT-CAR"], ["CRLN-CEA", "CRLT-CEA"]):
         raise InputError(f"its axes {types} are no Carrington CAR or CEA pair. {_REPROJECT}")
     return placed(image, types[0][-3:])

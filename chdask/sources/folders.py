@@ -10,7 +10,9 @@ from collections.abc import Iterator, Mapping
 
 from chdask.store.manifest import File, Manifest
 
-_INPUT_NAME = re.compile(r"[^.].*\.(fits?|fts|h5|hdf5|nc)(\.gz|\.fz)?", re.IGNORECASE | re.DOTALL)
+_INPUT_NAME = re.compile(
+    r"[^.].*\.(fits?|fts|h5|hdf5|nc|jp2)(\.gz|\.fz)?", re.IGNORECASE | re.DOTALL
+)
 
 
 def stamp_of(path: str) -> str | None:

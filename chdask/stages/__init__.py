@@ -4,13 +4,25 @@ A stage imports its science only when it runs, so a driver that plans needs neit
 """
 
 from chdask.engine.recipe import Graph
-from chdask.stages import catalogue, check, classify, files, match, pfss, read, refine, segment
+from chdask.stages import (
+    catalogue,
+    check,
+    classify,
+    files,
+    match,
+    merge,
+    pfss,
+    read,
+    refine,
+    segment,
+)
 
 GRAPH: Graph = (
     files.FILES,
     # The observations of a date.
     read.EARTH,
     read.EUV,
+    merge.MERGE,
     read.FIELD,
     read.MASK,
     segment.OUTSIDE,

@@ -31,11 +31,16 @@ def read_file(given: Given) -> list[Loaded]:
     if source.time is None:
         raise InputError(_NO_TIME)
     kind, time = str(source.kind), times.to_seconds(source.time)
-    maps = {
-        _VARIABLE_OF_KIND[kind]: standard.planes(source, rows),
-        "model_br": standard.model_field(source),
-    }
-    arrays = {name: VARIABLES[name].encode(each) for name, each in maps.items() if each is not None}
+    if source.disk:
+        arrays = standard.view(source.disk, rows)
+    else:
+        maps = {
+            _VARIABLE_OF_KIND[kind]: standard.planes(source, rows),
+            "model_br": standard.model_field(source),
+        }
+        arrays = {
+            name: VARIABLES[name].encode(each) for name, each in maps.items() if each is not None
+        }
     found = inputs.described(
         kind, source.product, time, Path(file.path), arrays, source.member, source.wavelength
     )

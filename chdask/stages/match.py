@@ -8,13 +8,23 @@ from chdask.engine.stage import Given, Results, Scope, Stage
 from chdask.variables import ABSENT, AGREEMENT, PAPER_FEATURES, VARIABLES, named
 
 
+def _seen(given: Given, br: np.ndarray) -> np.ndarray:
+    """The cells on which a model can be judged."""
+    from chdask.matching import prepare
+
+    well = prepare.seen_well(
+        given["hole_mask"] != ABSENT, given.get("euv_age"), given.get("euv_mu")
+    )
+    return prepare.with_polarity(well, br)
+
+
 def polarity(given: Given) -> Results:
     from chdask.matching import prepare
     from chdask.sphere import poles
 
     mask, br = given["hole_mask"], poles.filled(given["br"])
     (holes,) = prepare.signed_holes([mask == 1], br)
-    band = prepare.compared_cells(prepare.with_polarity(mask != ABSENT, br))
+    band = prepare.compared_cells(_seen(given, br))
     return {"hole_polarity": np.where(band, prepare.close_gaps(holes), np.int8(ABSENT))}
 
 
@@ -26,7 +36,7 @@ def match(given: Given) -> Results:
     from chdask.sphere import grid, poles
 
     mask, br = given["hole_mask"], poles.filled(given["br"])
-    seen = prepare.with_polarity(mask != ABSENT, br)
+    seen = _seen(given, br)
     band = prepare.compared_cells(seen)
     lat, lon = given.get("central_latitude"), given.get("central_longitude")
     facing = False if lat is None or lon is None else grid.hemisphere(len(mask), lat, lon)
@@ -65,6 +75,7 @@ POLARITY = Stage(
     Scope.DATE,
     polarity,
     needs=("hole_mask", "br"),
+    may_use=("euv_age", "euv_mu"),
     makes=named("hole_polarity"),
 )
 MEMBERS = Stage(
@@ -73,7 +84,7 @@ MEMBERS = Stage(
     Scope.MEMBER,
     match,
     needs=("hole_mask", "br", "model_open"),
-    may_use=("hole_probability", "central_latitude", "central_longitude"),
+    may_use=("hole_probability", "euv_age", "euv_mu", "central_latitude", "central_longitude"),
     settings=("method",),
     weights=("gate", "paper_gate"),
     makes=named("observed_pair", "model_pair", *PAPER_FEATURES, *AGREEMENT),

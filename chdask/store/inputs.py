@@ -54,11 +54,12 @@ def described(
             member.name,
             folder=_undated_folder(path) if is_named_after_file else "",
         )
-    if kind == "euv" and wavelength:
+    if kind in ("euv", "disk") and wavelength:
         facts["wavelength"] = wavelength
     if "br" in arrays:
         planes = arrays["br"].reshape(-1, *arrays["br"].shape[-2:])
         facts["realisations"] = len(planes) if arrays["br"].ndim == 3 else 0
         unknown = max(grid.area(np.isnan(poles.filled(plane))) for plane in planes)
         facts["gap_share"] = round(float(unknown) / (4 * np.pi), 3)
-    return Input(kind, time, facts, preference=preference(facts.get("wavelength")))
+    series = product if kind == "disk" else ""
+    return Input(kind, time, facts, series, preference=preference(facts.get("wavelength")))

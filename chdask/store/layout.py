@@ -66,7 +66,7 @@ def chunk_name(variable: Variable, when: int = 0, block: int = 0) -> str:
 
 def compression(variable: Variable) -> dict[str, Any]:
     """Blosc's settings. Noisy fields gain little from a slow codec; sparse maps gain a lot."""
-    noisy = variable.name in ("euv", "br", "br_realisations", "model_br")
+    noisy = variable.name in ("euv", "euv_age", "euv_mu", "br", "br_realisations", "model_br")
     shuffle = "noshuffle" if variable.dtype in ("str", "int8") else "shuffle"
     size = 1 if variable.dtype == "str" else np.dtype(variable.dtype).itemsize
     return {"cname": "lz4" if noisy else "zstd", "clevel": 1, "shuffle": shuffle, "typesize": size}

@@ -116,6 +116,8 @@ class Manifest:
     """The SHA-256 of each of the user's weights files, of which the store keeps a copy."""
     watched: dict[str, str | None] = field(default_factory=dict)
     """Each path that a run was given, with its declared kind."""
+    fetching: dict[str, Any] = field(default_factory=dict)
+    """What each run downloads: `sources`, `start` and `stop`, and any `mirror` and `cache`."""
     reader: str = ""
     """The fingerprint of the stage that read `files`."""
     files: dict[str, File] = field(default_factory=dict)
