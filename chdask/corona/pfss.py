@@ -29,6 +29,11 @@ class Corona(NamedTuple):
     edge_distance: np.ndarray
     """Degrees from each line's footpoint to the edge of its open region."""
 
+    @property
+    def outer(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The three outer maps, as `chdask.wind` takes them."""
+        return self.outer_field, self.expansion_factor, self.edge_distance
+
 
 @functools.cache
 def _directions(rows: int) -> np.ndarray:
@@ -69,7 +74,7 @@ def _open_field(field: np.ndarray, height: float, rows: int) -> np.ndarray:
 
 def _corona(field: np.ndarray, height: float, rows: int) -> Corona:
     """Follow lines up for the open field, and down from the source surface for the outer maps."""
-    opened = _open_field(field, height, rows)
+    opened = _open_field(field, height, grid.STANDARD_ROWS)
     seeds = height * _directions(grid.MODEL_FIELD_ROWS)
     outer = lines.radial_field(field, height, seeds)
     signs = _signs(outer)
@@ -77,7 +82,10 @@ def _corona(field: np.ndarray, height: float, rows: int) -> Corona:
     landed = (fates < 0) & (outer != 0)  # the others lie in the current sheet
     inner = (SEED_RADIUS / height) ** 2 * lines.radial_field(field, height, feet)
     expansion = np.divide(inner, outer, out=np.full_like(outer, MAX_EXPANSION), where=landed)
+    # Edges are always found at 1 degree, so that the wind does not depend on `rows`.
     distance = edges.edge_distance(opened, feet, signs) * landed
+    if rows != grid.STANDARD_ROWS:
+        opened = _open_field(field, height, rows)
     maps = outer.copy(), np.abs(expansion).clip(None, MAX_EXPANSION), distance
     return Corona(opened, *(each.reshape(grid.MODEL_FIELD_ROWS, -1) for each in maps))
 

@@ -113,8 +113,11 @@ def solve(amplitudes: np.ndarray, height: float) -> np.ndarray:
     (COLUMNS + 1, ROWS + 1, 3, LAYERS + 1) float32 array
         Gauss towards growing longitude, northwards and upwards. The last column repeats the first.
     """
-    modes = _profiles(height) * amplitudes[..., None]
-    waves = (_eigenfunctions()[1] @ modes.view(float)).view(complex)
+    vectors, profiles = _eigenfunctions()[1], _profiles(height)
+    waves = np.empty((COLUMNS // 2 + 1, ROWS, LAYERS + 2), complex)
+    parts = waves.view(float)  # real and imaginary
+    for wave, modes in enumerate(amplitudes):  # one at a time stays in the processor's cache
+        np.matmul(vectors[wave], (profiles[wave] * modes[:, None]).view(float), out=parts[wave])
     field = _corner_field(fft.irfft(waves, COLUMNS, axis=0), np.log(height) / LAYERS)
     for pole, ring in ((0, 1), (ROWS, ROWS - 1)):
         # A pole takes the mean of the corners on either side of it, whose axes are opposed.
@@ -142,11 +145,11 @@ def _radial_flux(psi: np.ndarray, column: int, flux: np.ndarray) -> None:
 
 @float_kernel
 def _corner_field(psi: np.ndarray, step: float) -> np.ndarray:
-    """Each component at a corner is the flux through the four faces that meet there over their area.
+    """At a corner, each component is the flux through the four faces there, over their area.
 
-    `psi` is (column, row, level) from level -1. The poles get only their radial component.
+    `psi` is (column, row, level) from level -1. The caller completes the poles and last column.
     """
-    field = np.zeros((COLUMNS + 1, ROWS + 1, 3, LAYERS + 1), np.float32)
+    field = np.empty((COLUMNS + 1, ROWS + 1, 3, LAYERS + 1), np.float32)
     per_sphere = np.exp(-2 * step * np.arange(LAYERS + 1))
     per_wall = per_sphere / np.sinh(2 * step)  # for the layers below and above a level
     left_flux, right_flux = np.empty((ROWS, LAYERS + 2)), np.empty((ROWS, LAYERS + 2))
@@ -172,4 +175,5 @@ def _corner_field(psi: np.ndarray, step: float) -> np.ndarray:
                 da, db, dc, dd = a[k + 2] - a[k], b[k + 2] - b[k], c[k + 2] - c[k], d[k + 2] - d[k]
                 east[k] = ((db - da) * by_low + (dd - dc) * by_high) * per_wall[k]
                 north[k] = (dc + dd - da - db) * by_north * per_wall[k]
+            east[LAYERS] = north[LAYERS] = 0
     return field

@@ -1,0 +1,53 @@
+"""PFSS and its wind on one core, beside sunkit-magex. Alone: python -m benchmarks.corona DATA."""
+
+import gzip
+import sys
+import warnings
+from datetime import datetime
+from pathlib import Path
+
+import chdask
+from benchmarks.disks import cpu_ms
+from benchmarks.measure import Bench, show
+from chdask import wind
+from chdask.corona import pfss, potential
+from chdask.pfss import boundary_field
+from chdask.readers import wind_series
+from tests.test_corona import library_input
+
+
+def corona(bench: Bench) -> None:
+    """PFSS members and the measured wind"""
+    from sunkit_magex.pfss import pfss as by_library
+
+    chart = chdask.read(bench.data / "outside/hmi.Synoptic_Mr_small.2218.fits")
+    field, date = boundary_field(chart["br"].values.squeeze()), datetime(2019, 6, 15)
+    problem, outer = library_input(field, 2.5), pfss.extrapolate(field, 2.5, 180).outer
+    omni = gzip.decompress((bench.data / "wind/omni/omni2_2016.dat.gz").read_bytes())
+
+    def members(*heights: float) -> None:
+        for height, each in zip(
+            heights, pfss.extrapolate_heights(field, heights, 180), strict=True
+        ):
+            wind.at_earth(each.outer, "pfss", height, date)
+
+    with warnings.catch_warnings(action="ignore"):
+        library, solve, one, four, carry, read = cpu_ms(
+            lambda: by_library(problem),
+            lambda: potential.solve(potential.decompose(field), 2.5),
+            lambda: members(2.5),
+            lambda: members(1.6, 2.0, 2.5, 3.0),
+            lambda: wind.at_earth(outer, "pfss", 2.5, date),
+            lambda: wind_series.read(omni, "omni2_2016.dat"),
+            runs=21,
+        )
+    peer = "sunkit-magex's pfss()", library
+    show("the solve", solve, "ms", peer)
+    show("a member solved, traced both ways and carried to the Earth", one, "ms", peer)
+    show("each of four heights", four / 4, "ms", peer)
+    show("carrying alone", carry, "ms")
+    show("reading a year of OMNI2", read, "ms")
+
+
+if __name__ == "__main__":
+    corona(Bench(Path(sys.argv[1]), Path(), 0))

@@ -1,0 +1,82 @@
+"""Files for fitting and scoring the wind: charts, WSA maps, measured series and ICMEs."""
+
+import csv
+from collections.abc import Iterable, Iterator, Sequence
+from datetime import timedelta
+from pathlib import Path
+
+import numpy as np
+
+from chdask import times, wind
+from chdask.corona import pfss
+from chdask.errors import InputError, UsageError
+from chdask.pfss import boundary_field
+from chdask.readers import container, wind_series
+from chdask.readers.load import load
+from chdask.sphere import grid, regrid
+from chdask.study.wind_fit import Sample
+
+TRANSIT = timedelta(days=4)
+"""About how long after a longitude faces the Earth its wind arrives."""
+
+
+def files_in(folder: Path) -> list[Path]:
+    """The files of a folder that are not hidden, by name."""
+    paths = sorted(path for path in folder.glob("[!.]*") if path.is_file())
+    if not paths:
+        raise InputError(f"{folder} holds no files. Check the path.")
+    return paths
+
+
+def read_series(paths: Iterable[Path]) -> wind.Series:
+    """The measured wind of all `paths`."""
+    parts = []
+    for path in paths:
+        try:
+            parts.append(wind_series.read(container.read_bytes(path), path.name))
+        except InputError as error:
+            raise InputError(f"{path}: {error}") from None
+    return wind.join(parts)
+
+
+def read_icmes(path: Path) -> np.ndarray:
+    """(n, 2) seconds since 1970, from a CSV file's `disturbance` and `end` columns."""
+    try:
+        with path.open(encoding="utf-8-sig", newline="") as file:
+            rows = [(row["disturbance"], row["end"]) for row in csv.DictReader(file, restval="")]
+        seconds = [times.to_seconds(times.parse_time(text)) for row in rows for text in row]
+    except (OSError, KeyError, UnicodeDecodeError, UsageError) as error:
+        raise InputError(
+            f"{path} is no table of ICMEs ({error}). Give a CSV file with the columns "
+            "`disturbance` and `end`."
+        ) from None
+    return np.array(seconds, np.int64).reshape(-1, 2)
+
+
+def chart_samples(paths: Iterable[Path], heights: Sequence[float]) -> Iterator[Sample]:
+    """PFSS above whole-rotation charts. Each answers for the wind that left in its rotation."""
+    for path in paths:
+        chart = load(path, "magnetogram")
+        if chart.span is None or chart.time is None:
+            raise InputError(
+                f"{path} is not a chart of a whole rotation. Move it out of the folder."
+            )
+        field = boundary_field(regrid.to_standard(chart.data, chart.geometry, grid.STANDARD_ROWS))
+        span = chart.span[0] + TRANSIT, chart.span[1] + TRANSIT
+        coronas = pfss.extrapolate_heights(field, heights, grid.STANDARD_ROWS)
+        for height, corona in zip(heights, coronas, strict=True):
+            yield Sample(corona.outer, "pfss", height, chart.time, span)
+
+
+def wsa_samples(paths: Iterable[Path]) -> Iterator[Sample]:
+    """The WSA files among `paths` that have their outer planes."""
+    from astropy.io import fits
+
+    for path in paths:
+        source = load(path, "model")
+        planes, header = fits.getdata(path, header=True)
+        outer = wind.clean_wsa((planes[0], planes[1], planes[5]), header["RADOUT"], header["RADSS"])
+        if outer and source.time:
+            yield Sample(
+                wind.regrid_outer(outer, source.geometry), "wsa", header["RADSS"], source.time
+            )
