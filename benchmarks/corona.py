@@ -1,7 +1,9 @@
 """PFSS and its wind on one core, beside sunkit-magex. Alone: python -m benchmarks.corona DATA."""
 
+import functools
 import gzip
 import sys
+import timeit
 import warnings
 from datetime import datetime
 from pathlib import Path
@@ -32,15 +34,17 @@ def corona(bench: Bench) -> None:
             wind.at_earth(each.outer, "pfss", height, date)
 
     with warnings.catch_warnings(action="ignore"):
-        library, solve, one, four, carry, read = cpu_ms(
+        calls = (
             lambda: by_library(problem),
             lambda: potential.solve(potential.decompose(field), 2.5),
             lambda: members(2.5),
             lambda: members(1.6, 2.0, 2.5, 3.0),
             lambda: wind.at_earth(outer, "pfss", 2.5, date),
             lambda: wind_series.read(omni, "omni2_2016.dat"),
-            runs=21,
         )
+        # Each runs several times in a row, as on a worker, and then the next takes its turn.
+        turns = [functools.partial(timeit.timeit, call, number=5) for call in calls]
+        library, solve, one, four, carry, read = (ms / 5 for ms in cpu_ms(*turns, runs=7))
     peer = "sunkit-magex's pfss()", library
     show("the solve", solve, "ms", peer)
     show("a member solved, traced both ways and carried to the Earth", one, "ms", peer)

@@ -90,6 +90,12 @@ def test_heights_together_equal_heights_alone_and_calibration_only_scales(suns):
     np.testing.assert_allclose(scaled.edge_distance, alone.edge_distance, atol=1e-3)
 
 
+def test_the_outer_maps_do_not_depend_on_the_open_fields_grid(suns):
+    coarse, fine = (pfss.extrapolate(boundary_field(suns[0].br), 2.5, rows) for rows in (180, 360))
+    np.testing.assert_array_equal(coarse.outer, fine.outer)
+    assert area_iou(coarse.open.repeat(2, axis=0).repeat(2, axis=1), fine.open) > 0.9
+
+
 def test_no_field_opens_nothing_and_bad_input_is_refused():
     corona = pfss.extrapolate(0 * DIPOLE, 2.5, 36)
     assert not corona.open.any()

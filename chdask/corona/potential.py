@@ -14,7 +14,7 @@ a solution is then two matrix products and two Fourier transforms.
 import functools
 
 import numpy as np
-from scipy import fft, linalg
+from scipy import fftpack, linalg
 
 from chdask.errors import UsageError
 from chdask.jit import float_kernel
@@ -32,6 +32,8 @@ _EAST_GAP, _EAST_SIDE = np.cos(_CENTRES) * _LON_STEP, np.diff(_EDGES)
 # The Laplacian's weights: side / (gap * area). Nothing crosses a pole.
 _NORTH_WEIGHT = np.pad(_NORTH_SIDE / _NORTH_GAP, 1) / (_LON_STEP * _SINE_STEP)
 _EAST_WEIGHT = _EAST_SIDE / _EAST_GAP / (_LON_STEP * _SINE_STEP)
+_WAVE = (np.arange(COLUMNS) + 1) // 2
+"""The wavenumber of each term of fftpack's real transform, which alone can work in place."""
 
 
 @functools.cache
@@ -89,13 +91,12 @@ def decompose(field: np.ndarray) -> np.ndarray:
 
     Returns
     -------
-    (wave, mode) complex array
+    (Fourier term, mode) array
     """
     if not np.isfinite(field).all():
         raise UsageError("The magnetogram has gaps. Fill them with `boundary_field` first.")
-    waves = np.ascontiguousarray(fft.rfft(surface_field(field), axis=1).T)
-    parts = waves.view(float).reshape(-1, ROWS, 2)  # real and imaginary
-    return (_eigenfunctions()[1].transpose(0, 2, 1) @ parts).view(complex)[..., 0]
+    waves, vectors = fftpack.rfft(surface_field(field), axis=1).T, _eigenfunctions()[1]
+    return np.array([term @ vectors[wave] for term, wave in zip(waves, _WAVE, strict=True)])
 
 
 def solve(amplitudes: np.ndarray, height: float) -> np.ndarray:
@@ -103,7 +104,7 @@ def solve(amplitudes: np.ndarray, height: float) -> np.ndarray:
 
     Parameters
     ----------
-    amplitudes : (wave, mode) complex array
+    amplitudes : (Fourier term, mode) array
         From `decompose`.
     height : float
         The source surface's radius in solar radii.
@@ -114,11 +115,12 @@ def solve(amplitudes: np.ndarray, height: float) -> np.ndarray:
         Gauss towards growing longitude, northwards and upwards. The last column repeats the first.
     """
     vectors, profiles = _eigenfunctions()[1], _profiles(height)
-    waves = np.empty((COLUMNS // 2 + 1, ROWS, LAYERS + 2), complex)
-    parts = waves.view(float)  # real and imaginary
-    for wave, modes in enumerate(amplitudes):  # one at a time stays in the processor's cache
-        np.matmul(vectors[wave], (profiles[wave] * modes[:, None]).view(float), out=parts[wave])
-    field = _corner_field(fft.irfft(waves, COLUMNS, axis=0), np.log(height) / LAYERS)
+    waves = np.empty((COLUMNS, ROWS, LAYERS + 2))
+    for term, modes in enumerate(amplitudes):  # one at a time stays in the processor's cache
+        wave = _WAVE[term]
+        np.matmul(vectors[wave], profiles[wave] * modes[:, None], out=waves[term])
+    psi = fftpack.irfft(waves, axis=0, overwrite_x=True)
+    field = _corner_field(psi, np.log(height) / LAYERS)
     for pole, ring in ((0, 1), (ROWS, ROWS - 1)):
         # A pole takes the mean of the corners on either side of it, whose axes are opposed.
         near = field[:-1, ring, :2]
