@@ -8,7 +8,7 @@ from pathlib import Path
 for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "RAYON_NUM_THREADS"):
     os.environ[variable] = "1"  # peers and kernels are compared on one core
 
-from benchmarks import disks, kernels, runs, uses  # noqa: E402
+from benchmarks import corona, disks, kernels, runs, uses  # noqa: E402
 from benchmarks.measure import Bench  # noqa: E402
 
 BENCHMARKS = {
@@ -17,7 +17,7 @@ BENCHMARKS = {
         *(
             kernels.level_set,
             kernels.matching,
-            kernels.pfss,
+            corona.corona,
             kernels.stages,
             kernels.chunks,
             kernels.networks,

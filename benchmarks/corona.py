@@ -13,7 +13,7 @@ from benchmarks.disks import cpu_ms
 from benchmarks.measure import Bench, show
 from chdask import wind
 from chdask.corona import pfss, potential
-from chdask.pfss import boundary_field
+from chdask.corona.boundary import boundary_field
 from chdask.readers import wind_series
 from tests.test_corona import library_input
 

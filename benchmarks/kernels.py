@@ -71,22 +71,6 @@ def matching(bench: Bench) -> None:
         show(label, 1e3 * ours / len(dates), "ms", ("the plain oracle", 1e3 * plain / len(dates)))
 
 
-def pfss(bench: Bench) -> None:
-    """One member at 1 degree."""
-    from chdask import pfss
-
-    field = pfss.boundary_field(chdask.read(bench.data / "outside/mrzqs_c2254.fits")["br"].values)
-    solution = pfss.solve(field, 2.5)
-    solving, ours, plain = seconds(
-        lambda: pfss.solve(field, 2.5).bg,
-        lambda: pfss.open_field(solution, 180),
-        lambda: oracles.traced_by_library(solution),
-        runs=3,
-    )
-    show("solving", 1e3 * solving, "ms")
-    show("tracing", 1e3 * ours, "ms", ("sunkit-magex's tracer from every cell", 1e3 * plain))
-
-
 def planned(bench: Bench, inputs):
     """A store that has taken in `inputs`, its recipe, and the works of all its dates."""
     chdask.run(inputs, root := bench.fresh(), start="2199-01-01")

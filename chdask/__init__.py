@@ -12,9 +12,10 @@ from chdask.version import __version__
 if TYPE_CHECKING:
     from chdask import matching, plot
     from chdask.api import forget, open_catalogue, run, status
-    from chdask.datasets import apply, classify, match, segment
+    from chdask.datasets import apply, classify, extrapolate, match, propagate, segment
     from chdask.engine.stage import Scope, Stage
     from chdask.reading import combine, read
+    from chdask.report.comparison import compare
     from chdask.store.opening import open_store as open
     from chdask.variables import Variable
 
@@ -27,12 +28,15 @@ __all__ = [
     "apply",
     "classify",
     "combine",
+    "compare",
+    "extrapolate",
     "forget",
     "match",
     "matching",
     "open",
     "open_catalogue",
     "plot",
+    "propagate",
     "read",
     "run",
     "segment",
@@ -40,7 +44,8 @@ __all__ = [
 ]
 _MODULES = {
     "api": ("forget", "open_catalogue", "run", "status"),
-    "datasets": ("apply", "classify", "match", "segment"),
+    "datasets": ("apply", "classify", "extrapolate", "match", "propagate", "segment"),
+    "report.comparison": ("compare",),
     "engine.stage": ("Scope", "Stage"),
     "reading": ("combine", "read"),
     "variables": ("Variable",),

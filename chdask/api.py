@@ -4,11 +4,13 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from chdask.engine import forgetting, runner
+from chdask.engine import forgetting, runner, session
 from chdask.engine import status as store_status
 from chdask.engine.stage import Stage
 from chdask.settings import configure
 from chdask.stages import GRAPH
+from chdask.store import backend
+from chdask.weights import Part
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -78,6 +80,13 @@ def forget(
         Only say what would change.
     """
     return forgetting.forget(GRAPH, store, date, member, input, undo, dry_run, progress)
+
+
+def weights_of(store: str | Path, name: str) -> Part:
+    """One part of the weights that a store is computed with."""
+    return session.recipe_for(session.load(backend.at(store), writable=False), GRAPH, {}).parts[
+        name
+    ]
 
 
 def open_catalogue(store: "str | Path | xr.Dataset", tracks: bool = True) -> "pd.DataFrame":

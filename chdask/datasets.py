@@ -17,7 +17,8 @@ from chdask.readers import gaps, objects, units
 from chdask.readers.objects import KIND_OF_VARIABLE
 from chdask.reading import mean_field, with_history
 from chdask.settings import Cluster, Settings, validated
-from chdask.stages import GRAPH, read
+from chdask.stages import GRAPH, pfss, read
+from chdask.variables import MEMBER_COORDINATES
 
 
 def segment(ds: xr.Dataset, *, device: str = "auto", **settings: Any) -> xr.Dataset:
@@ -34,10 +35,39 @@ def match(ds: xr.Dataset, **settings: Any) -> xr.Dataset:
 
 
 def classify(ds: xr.Dataset, **settings: Any) -> xr.Dataset:
-    """Add `p_good`, `good` and `rank`, from the scores that `match` gives."""
+    """Add `p_good`, `good`, `score` and `rank`, from the scores that `match` gives."""
     found = _applied("classify", ds, ("classify",), settings)
     unknown = [f"{each}_rank" for each in ("tight", "loose") if f"{each}_jaccard" not in ds]
     return found.drop_vars(unknown)
+
+
+def extrapolate(ds: xr.Dataset, heights: Sequence[float] = (2.5,)) -> xr.Dataset:
+    """Add a PFSS member for each source-surface height and each realisation of `br`."""
+    settings = validated(Settings, {"pfss": heights})
+    if not settings.pfss:
+        raise UsageError("`heights` is empty. Give one or more, as in heights=[2.0, 2.5].")
+    ds = mean_field(ds)
+    count = ds.sizes.get("br_realisation", 0) if "br_realisations" in ds else 0
+    new = pfss.members_for(
+        ds["br"].attrs.get("product", "br") if "br" in ds else "", count, settings.pfss
+    )
+    return with_history(
+        lazy.apply(ds, Recipe(GRAPH, settings, {}), ["pfss"], _as_read, new), "extrapolate"
+    )
+
+
+def propagate(ds: xr.Dataset, **settings: Any) -> xr.Dataset:
+    """Add `wind_speed` and `wind_polarity`, for the members that have outer maps."""
+    if "time" not in ds or objects.decoded_time(ds["time"]).isnull().any():
+        raise InputError("propagate needs the date. Give `time=` to chdask.read.")
+    if "expansion_factor" not in ds:
+        raise InputError(
+            "propagate needs members with outer maps: those of chdask.extrapolate, or WSA files "
+            "whose planes 1, 2 and 6 are not zeroed."
+        )
+    known = {name: ds[name].compute() for name in MEMBER_COORDINATES[1:]}
+    dated = ds.assign_coords(known | {"time": objects.decoded_time(ds["time"]).variable})
+    return _applied("propagate", dated, ("propagate",), settings)
 
 
 def apply(ds: xr.Dataset, stage: Stage, **settings: Any) -> xr.Dataset:

@@ -23,8 +23,8 @@ class MissingCompanionError(InputError):
     """A file can only be read together with another one, which may yet arrive."""
 
 
-class OwnOutputError(InputError):
-    """chdask exported this file, so a run takes it as input only if it is declared."""
+class NoInputError(InputError):
+    """A file is sound, but not meant as input: a run passes over it unless it is declared."""
 
 
 class StoreBusyError(ChdaskError):

@@ -13,9 +13,8 @@ from chdask.imaging.merge import merge
 from chdask.imaging.project import View
 from chdask.readers import objects, standard
 from chdask.readers.load import load
-from chdask.readers.objects import KIND_OF_VARIABLE
 from chdask.settings import Settings, validated
-from chdask.sphere import grid
+from chdask.store import layout
 from chdask.variables import VARIABLES
 from chdask.version import __version__
 
@@ -37,26 +36,32 @@ def read(
     Returns
     -------
     `euv`, `br`, `model_open` or `hole_mask` on (lat, lon), with `realisation` or `model` before
-    them, and a scalar `time`, which is NaT if it is unknown. A disk image also gives `euv_mu`.
+    them, and a scalar `time`, which is NaT if it is unknown. A disk image also gives `euv_mu`, and
+    a WSA file its own field and any outer maps.
     """
     rows = validated(Settings, {"resolution": resolution}).rows
     source = load(path, kind, time)
-    if source.disk:
-        maps = {
-            name: each.astype(np.float32) for name, each in standard.view(source.disk, rows).items()
-        }
-    else:
-        name = next(name for name, kind in KIND_OF_VARIABLE.items() if kind == source.kind)
-        maps = {name: standard.planes(source, rows)}
-    values, dims = next(iter(maps.values())), ["lat", "lon"]
-    axes = {"lat": grid.latitudes(rows), "lon": grid.longitudes(rows)}
-    coords: dict[str, Any] = {n: (n, axis, VARIABLES[n].attributes) for n, axis in axes.items()}
+    maps = {}
+    for name, values in standard.arrays(source, rows).items():
+        variable = VARIABLES["hole_mask" if name == "given_mask" else name]
+        values, dims = variable.decode(values).astype(np.float32), variable.dims[1:]
+        if variable.by_member:
+            values = values[None]
+        elif values.ndim == 3:
+            dims = ("realisation", *dims)
+        product = {"product": source.product} if name == "br" else {}  # it names PFSS members
+        maps[variable.name] = dims, values, variable.attributes | product
+    used = {dim for dims, _, _ in maps.values() for dim in dims}
+    coords: dict[str, Any] = {
+        name: (name, axis, VARIABLES[name].attributes)
+        for name, axis in layout.axes(rows).items()
+        if name in used
+    }
     coords["time"] = np.datetime64(source.time or "NaT", "ns")
-    if member := source.member:
-        maps, dims = {"model_open": values[None]}, ["model", *dims]
-        coords |= member_coordinates([member])
-    elif values.ndim == 3:
-        dims, coords["realisation"] = ["realisation", *dims], np.arange(1, len(values) + 1)
+    if source.member:
+        coords |= member_coordinates([source.member])
+    elif "realisation" in used:
+        coords["realisation"] = np.arange(1, len(source.data) + 1)
     attrs: dict[str, Any] = {"product": source.product, "kind": source.kind}
     if source.kind in ("euv", "disk") and source.wavelength:
         attrs["wavelength"] = source.wavelength
@@ -64,10 +69,7 @@ def read(
         attrs["time_coverage_start"], attrs["time_coverage_end"] = (
             t.isoformat() for t in source.span
         )
-    ds = xr.Dataset(
-        {n: (dims, each, VARIABLES[n].attributes) for n, each in maps.items()}, coords, attrs
-    )
-    return with_history(ds, "read")
+    return with_history(xr.Dataset(maps, coords, attrs), "read")
 
 
 def combine(*maps: xr.Dataset, within: str = "28d") -> xr.Dataset:
@@ -82,7 +84,11 @@ def combine(*maps: xr.Dataset, within: str = "28d") -> xr.Dataset:
     parts = [mean_field(each).drop_vars("time") for each in maps]
     models = [each for each in parts if "model" in each.dims]
     others = [each for each in parts if "model" not in each.dims]
-    ensemble = [xr.concat(models, "model", join="exact").sortby("model")] if models else []
+    ensemble = (
+        [xr.concat(models, "model", data_vars="all", join="exact").sortby("model")]
+        if models
+        else []
+    )
     merged = xr.merge(
         [*others, *ensemble], join="exact", compat="equals", combine_attrs="drop_conflicts"
     )

@@ -159,6 +159,7 @@ class Request(_Section):
     magnetogram: Paths = ()
     model: Paths = ()
     holes: Paths = ()
+    wind: Paths = ()
     time: Moment | None = None
     fetch: Annotated[tuple[str, ...], BeforeValidator(_names)] | None = None
     mirror: str | None = None
@@ -171,7 +172,7 @@ class Request(_Section):
     def paths(self) -> dict[str, str | None]:
         """Each absolute path to look at, with its declared kind."""
         groups = {None: self.inputs} | {
-            k: getattr(self, k) for k in ("euv", "magnetogram", "model", "holes")
+            k: getattr(self, k) for k in ("euv", "magnetogram", "model", "holes", "wind")
         }
         return {absolute(path): kind for kind in groups for path in groups[kind]}
 

@@ -31,7 +31,9 @@ HOLE_PROPERTIES = {
     "mean_intensity": "mean EUV intensity in the input's units",
     "touches_gap": "whether the hole borders on unobserved cells",
 }
+LEAD_HOURS = np.arange(-27 * 24, 7 * 24 + 1, 6)
 FIXED_SIZES = {
+    "lead": len(LEAD_HOURS),
     "hole": CATALOGUE_ROWS,
     "property": len(HOLE_PROPERTIES),
     "field_lat": 72,
@@ -78,6 +80,8 @@ class Variable:
     """Stored integers are multiples of this."""
     always: bool = False
     """It always has a value, so integers open as integers."""
+    rough: bool = False
+    """Three digits of it are kept, which compress to half."""
 
     @classmethod
     def from_row(cls, row: Sequence[Any]) -> "Variable":
@@ -118,7 +122,7 @@ class Variable:
 
     def encode(self, values: Any) -> np.ndarray:
         """Values as users see them, with NaN, to values as stages and the store hold them."""
-        values = np.asarray(values)
+        values = np.asarray(values, np.float16 if self.rough else None)
         if self.dtype.startswith("float") or values.dtype == self.dtype:
             return values.astype(self.dtype, copy=False)
         if self.always:
@@ -139,14 +143,16 @@ class Variable:
         attributes: dict[str, Any] = {"long_name": self.description}
         if self.units:
             attributes["units"] = self.units
+        if self.name == "lead":
+            attributes["dtype"] = "timedelta64[ns]"  # so that xarray opens it as one
         if self.name == "flags":
             attributes["flag_masks"] = [1 << bit for bit in range(len(FLAGS))]
             attributes["flag_meanings"] = " ".join(FLAGS)
         return attributes
 
 
-def _group(dims: tuple[str, ...], *rows: tuple[Any, ...], always: bool = False) -> list[Variable]:
-    return [replace(Variable(name, dims, *rest), always=always) for name, *rest in rows]
+def _group(dims: tuple[str, ...], *rows: tuple[Any, ...], **options: Any) -> list[Variable]:
+    return [replace(Variable(name, dims, *rest), **options) for name, *rest in rows]
 
 
 def _scores(template: str, where: str) -> list[Variable]:
@@ -180,6 +186,7 @@ LAYOUT = tuple(replace(variable, always=True) for variable in [
         ("field_lat", "float64", "degrees_north", "latitude of the 2.5 degree grid")),
     *_group(("field_lon",),
         ("field_lon", "float64", "degrees_east", "Carrington longitude of the 2.5 degree grid")),
+    *_group(("lead",), ("lead", "int64", "hours", "time from the date, for the wind")),
     *_group(("property",), ("property", "str", "", "column of the hole catalogue")),
 ])
 """The arrays that describe the store and its dates. No stage makes them."""
@@ -201,6 +208,11 @@ _MADE = [
         ("model_open", "int8", "1", "+1 or -1 where the model's field is open, 0 where closed")),
     *_group(("time", "model", "field_lat", "field_lon"),
         ("model_br", "int16", "G", "the model's own photospheric field, if it has one", 0.125)),
+    *_group(("time", "model", "field_lat", "field_lon"),
+        ("outer_field", "float32", "G", "radial field at the source surface"),
+        ("expansion_factor", "float32", "1", "expansion of the field line that ends there"),
+        ("edge_distance", "float32", "degree", "from that line's foot to the edge of its hole"),
+        rough=True),
     *_group(DATE,
         ("br_offset", "float32", "h", "time of the magnetogram less that of the date"),
         ("euv_wavelength", "float32", "angstrom", "the EUV map's channel, if it states one")),
@@ -221,7 +233,26 @@ _MADE = [
         ("new_area", "float32", "sr", "area of the new clusters"),
         ("missing_area", "float32", "sr", "area of the missing clusters"),
         ("area_overestimate", "float32", "sr", "matched model area less matched observed area"),
-        ("overlap_area", "float32", "sr", "area where model and observation agree in polarity")),
+        ("overlap_area", "float32", "sr", "area where model and observation agree in polarity"),
+        ("hole_agreement", "float32", "1", "agreement of size and place, hole by hole"),
+        ("found_share", "float32", "1", "share of the observed area in holes that have a partner"),
+        ("invented_share", "float32", "1", "share of the model's area in holes that have none"),
+        ("displacement", "float32", "degree", "mean angle between partners' centroids")),
+    *_group(("time", "model", "lead"),
+        ("wind_speed", "float32", "km s-1", "the member's wind at the Earth at time + lead"),
+        ("wind_polarity", "int8", "1", "its magnetic polarity: +1 outward, -1 inward")),
+    *_group(("time", "lead"),
+        ("measured_speed", "float32", "km s-1", "six-hour mean of the measured wind then"),
+        ("measured_polarity", "int8", "1", "its magnetic polarity: +1 outward, -1 inward")),
+    *_group(SCORE,
+        ("speed_error_before", "float32", "km s-1", "RMSE of the speed in the 27 days before"),
+        ("polarity_hits_before", "float32", "1", "share of polarities right in the 27 days before"),
+        ("speed_error_after", "float32", "km s-1", "RMSE of the speed in the 7 days after"),
+        ("polarity_hits_after", "float32", "1", "share of polarities right in the 7 days after")),
+    *_group(DATE,
+        ("persistence_speed_error", "float32", "km s-1", "that RMSE for the wind 27 days earlier"),
+        ("persistence_polarity_hits", "float32", "1", "that share for the wind 27 days earlier"),
+        ("mean_speed_error", "float32", "km s-1", "that RMSE for the mean of the 27 days before")),
     *_scores("{}", ", within 60 degrees of the equator"),
     *_scores("earth_{}", ", on the Earth-facing side"),
     *_scores("global_{}", ", on the whole Sun"),
@@ -230,7 +261,11 @@ _MADE = [
     *_group(SCORE,
         ("p_good", "float32", "1", "probability that experts would call the model good"),
         ("good", "int8", "1", "verdict: 1 where p_good is above 0.5"),
-        ("rank", "int16", "1", "place within the date: 1 is best; ties go by jaccard, then name"),
+        ("hole_score", "float32", "1", "mean of hole_agreement and jaccard"),
+        ("wind_score", "float32", "1", "how well the wind of the 27 days before is reproduced"),
+        ("score", "float32", "1", "what rank sorts by, from 0 to 1; higher is better"),
+        ("rank", "int16", "1", "place within the date by score: 1 is best"),
+        ("tier", "int16", "1", "members of one tier cannot be told apart; 1 is the best"),
         ("tight_rank", "int16", "1", "rank with the tight outline of the holes"),
         ("loose_rank", "int16", "1", "rank with the loose outline of the holes")),
     *_group(MAP,
@@ -259,6 +294,8 @@ PAPER_FEATURES = (
     *("new_count", "new_area", "missing_count", "missing_area"),
     *("area_overestimate", "overlap_area"),
 )
+PAIR_SCORES = ("hole_agreement", "found_share", "invented_share", "displacement")
+OUTER_MAPS = ("outer_field", "expansion_factor", "edge_distance")
 AGREEMENT = tuple(name for name in VARIABLES if name.endswith(("recall", "precision", "jaccard")))
 MEMBER_COORDINATES = ("model", "family", "realisation", "source_surface")
 """The fields of `Member`, as a dataset has them."""

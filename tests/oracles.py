@@ -5,7 +5,7 @@ from scipy import ndimage
 from scipy.optimize import linear_sum_assignment
 from scipy.sparse.csgraph import connected_components
 
-from chdask import pfss
+from chdask.corona import pfss
 from chdask.matching import cluster, gate, recluster
 from chdask.sphere import grid
 

@@ -53,6 +53,9 @@ def functions():
         "segment",
         "match",
         "classify",
+        "extrapolate",
+        "propagate",
+        "compare",
         "apply",
     ]
     found = {name: getattr(chdask, name) for name in names} | {
@@ -81,7 +84,7 @@ TABLES = {
             (
                 f"`{s.name}`",
                 s.scope.value,
-                *map(listed, ([u.kind for u in s.inputs], s.reads, s.settings + s.weights, s.made)),
+                *map(listed, ([u.role for u in s.inputs], s.reads, s.settings + s.weights, s.made)),
             )
             for s in GRAPH
         ],

@@ -56,6 +56,9 @@ def test_mistakes_end_in_a_message_and_leave_nothing(
     assert not list(tmp_path.iterdir())
 
 
-def test_a_missing_extra_names_the_install_command(files, store, monkeypatch):
-    monkeypatch.setitem(sys.modules, "sunkit_magex", None)
-    assert "pip install '.[pfss]'" in cli("run", files, "--store", store, "--pfss", "2.5").err
+def test_a_missing_extra_names_the_install_command(files, store, monkeypatch, tmp_path):
+    (tmp_path / "c.toml").write_text("[cluster.slurm]")
+    monkeypatch.setitem(sys.modules, "dask_jobqueue", None)
+    monkeypatch.setattr("shutil.which", lambda name: name)
+    result = cli("run", files, "--store", store, "--config", tmp_path / "c.toml")
+    assert "pip install '.[slurm]'" in result.err

@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 
 import chdask
 from chdask.corona import edges, pfss, potential
+from chdask.corona.boundary import boundary_field
 from chdask.errors import UsageError
-from chdask.pfss import boundary_field
 from chdask.readers import standard
 from chdask.readers.load import load
 from chdask.sphere import grid, regrid

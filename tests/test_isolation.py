@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import chdask
-from chdask import pfss
+from chdask.corona import boundary
 from chdask.segmentation import inputs as network_inputs
 from tests.helpers import CHDASK, DAYS, ROOT, assert_same, cli, finish, small_disk, start
 
@@ -52,7 +52,7 @@ def test_a_folder_that_cannot_be_listed(inputs, store, reference):
     ("module", "function", "error", "remedy"),
     [
         (network_inputs, "channels", MemoryError, "fewer workers"),
-        (pfss, "boundary_field", np.linalg.LinAlgError, "Check the date's inputs"),
+        (boundary, "boundary_field", np.linalg.LinAlgError, "Check the date's inputs"),
     ],
 )
 def test_an_error_on_one_date(files, store, suns, monkeypatch, module, function, error, remedy):
@@ -64,7 +64,7 @@ def test_an_error_on_one_date(files, store, suns, monkeypatch, module, function,
         return works(*maps)
 
     monkeypatch.setattr(module, function, fails_once)
-    summary = chdask.run(files, store, pfss=[2.5] if module is pfss else [])
+    summary = chdask.run(files, store, pfss=[2.5] if module is boundary else [])
     (failed,) = summary.failed
     assert (failed["time"], summary.dates) == ("2020-03-02T12:00", DAYS - 1)
     assert remedy in failed["reason"]

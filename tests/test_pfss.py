@@ -1,34 +1,15 @@
 import numpy as np
-import pytest
 
 import chdask
-from chdask import pfss
-from chdask.readers import standard
-from chdask.readers.load import load
-from chdask.sphere import grid, regrid
+from chdask.corona.boundary import boundary_field
+from chdask.sphere import grid
 from tests.helpers import assert_same, computed, edit_fits, results, write_fits
-from tests.oracles import traced_by_library
-
-
-def area_iou(first, second):
-    return grid.area((first == second) & (first != 0)) / grid.area((first != 0) | (second != 0))
-
-
-@pytest.mark.parametrize("height", [1.8, 2.5])
-def test_a_dipole_opens_its_analytic_caps(height):
-    field = np.sin(np.radians(grid.latitudes(180)))[:, None] * np.ones(360)
-    opened = pfss.open_field(pfss.solve(field, height), 180)
-    seed = pfss.SEED_RADIUS  # field lines keep sin(colatitude)**2 * (2 / r + r**2 / height**3)
-    edge = np.degrees(np.arccos(np.sqrt(3 / height / (2 / seed + seed**2 / height**3))))
-    lat = grid.latitudes(180)
-    clear = np.abs(np.abs(lat) - edge) > 1
-    assert (opened[clear] == (np.sign(lat) * (np.abs(lat) > edge))[clear, None]).all()
 
 
 def test_the_boundary_is_filled_and_balanced(suns):
     br = suns[0].br + 1
     br[-8:] = np.nan
-    field = pfss.boundary_field(br)
+    field = boundary_field(br)
     assert abs(grid.area(field)) < 1e-4 * grid.area(np.abs(field))
     assert (field[-8:] > 0).all()
     assert (np.sign(field[:-8]) == np.sign(br[:-8])).all()
@@ -66,33 +47,3 @@ def test_switching_pfss_off_restores_the_ranking(done, reference):
     chdask.run(store=done, pfss="none")
     assert_same(done, reference)
     assert len(chdask.status(done)["members"]) == 12
-
-
-def test_against_wsa(data, study):
-    scores = []
-    for example in study.test:
-        source = load(next(data.glob(f"study/Data/WSA/*{example.time:%Y%m%d}*R001*")))
-        field = pfss.boundary_field(regrid.to_standard(source.model_field, source.geometry, 180))
-        scores.append(
-            area_iou(pfss.open_field(pfss.solve(field, 2.51), 180), standard.planes(source, 180))
-        )
-    print(f"figure: PFSS against WSA's open plane, median area IoU {np.median(scores):.3f}")
-    assert np.median(scores) >= 0.8
-
-
-def test_against_predictive_science_and_plain_tracing(data):
-    br = chdask.read(data / "outside/br_r0.h5", "magnetogram")["br"].values
-    solution = pfss.solve(pfss.boundary_field(br), 2.5)
-    opened, theirs = (
-        pfss.open_field(solution, 180),
-        chdask.read(data / "outside/ofm_r0.h5", "model"),
-    )
-    scores = (
-        area_iou(opened, theirs["model_open"].values[0]),
-        area_iou(opened, traced_by_library(solution)),
-    )
-    print(
-        "figure: PFSS area IoU {:.3f} with ofm_r0.h5 and {:.3f} with plain tracing".format(*scores)
-    )
-    assert scores[0] >= 0.9
-    assert scores[1] >= 0.98

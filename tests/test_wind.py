@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 
 from chdask import times, weights, wind
 from chdask.corona import pfss
+from chdask.corona.boundary import boundary_field
 from chdask.errors import InputError, UsageError
-from chdask.pfss import boundary_field
 from chdask.readers.load import load
 from chdask.sphere import grid, regrid
 from chdask.study import wind_data, wind_fit, wind_scores

@@ -3,8 +3,12 @@
 import numpy as np
 
 from chdask.jit import kernel
+from chdask.matching.cluster import Clustered
 from chdask.matching.matcher import UNMATCHED, Match
 from chdask.sphere import grid
+
+DISPLACEMENT_DEGREES = 13.0
+"""The Sun turns this far in a day, so a hole displaced by as much sends its wind a day off."""
 
 
 def paper_features(match: Match) -> dict[str, float]:
@@ -21,6 +25,44 @@ def paper_features(match: Match) -> dict[str, float]:
     features["area_overestimate"] = matched[1] - matched[0]
     features["overlap_area"] = match.pair.overlap.sum()
     return features
+
+
+def _by_pair(side: Clustered, numbers: np.ndarray, count: int) -> np.ndarray:
+    """Area and its first moment: of the unmatched holes, and then of each pair's; (count, 4)."""
+    sums = np.zeros((count, 4))
+    np.add.at(sums, numbers.clip(0), np.column_stack([side.holes.area, side.holes.direction]))
+    return sums
+
+
+def pair_scores(match: Match) -> dict[str, float]:
+    """Agreement hole by hole, as a share of the observed and the modelled area together.
+
+    Missed and invented holes earn nothing. A pair earns the ratio of its smaller area to its
+    larger, times exp(-(displacement / `DISPLACEMENT_DEGREES`)**2), where the displacement is the
+    angle between the two centroids.
+    """
+    count = match.observed_numbers.max(initial=0) + 1
+    seen = _by_pair(match.pair.observed, match.observed_numbers, count)
+    opened = _by_pair(match.pair.model, match.model_numbers, count)
+    observed, model, all_observed, all_model = (
+        seen[1:, 0],
+        opened[1:, 0],
+        seen[:, 0].sum(),
+        opened[:, 0].sum(),
+    )
+    first, second = (
+        each[1:, 1:] / np.linalg.norm(each[1:, 1:], axis=1, keepdims=True)
+        for each in (seen, opened)
+    )
+    angle = np.degrees(np.arccos((first * second).sum(axis=1).clip(-1, 1))).round(3)
+    size = np.minimum(observed, model) / np.maximum(observed, model)
+    earned = (observed + model) @ (size * np.exp(-((angle / DISPLACEMENT_DEGREES) ** 2)))
+    return {
+        "hole_agreement": earned / (all_observed + all_model) if all_observed + all_model else 1.0,
+        "found_share": observed.sum() / all_observed if all_observed else 1.0,
+        "invented_share": opened[0, 0] / all_model if all_model else 0.0,
+        "displacement": observed @ angle / observed.sum() if len(observed) else np.nan,
+    }
 
 
 @kernel

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from typer import Argument, Option
 
-from chdask.cli import common, results
+from chdask.cli import common, ranking, results
 from chdask.cli.common import print_json, print_list, printable
 from chdask.errors import ChdaskError
 
@@ -39,6 +39,10 @@ def run(
     magnetogram: Annotated[list[Path] | None, _declared("Magnetograms")] = None,
     model: Annotated[list[Path] | None, _declared("Open-field maps")] = None,
     holes: Annotated[list[Path] | None, _declared("Masks to use in place of segmentation")] = None,
+    wind: Annotated[
+        list[Path] | None,
+        Option(metavar="PATH", help="Measured wind: OMNI2, OMNI CDF or CSV. May be repeated."),
+    ] = None,
     time: common.Time = None,
     fetch: Annotated[
         str | None,
@@ -152,6 +156,8 @@ def _print_summary(summary: "Summary") -> None:
         lines.append(f"Dates withdrawn: {summary.withdrawn}")
     if summary.still_rejected:
         lines.append(f"Rejected by earlier runs: {summary.still_rejected}; see `chdask status`")
+    if summary.passed_over:
+        lines.append(f"Files that are not input: {summary.passed_over}; see `chdask status`")
     if summary.deferred:
         lines.append(f"Stale dates outside the selection: {summary.deferred}")
     print(*lines, f"Finished dates in {printable(summary.store)}: {summary.dates}", sep="\n")
@@ -237,6 +243,7 @@ def _print_status(found: dict[str, Any]) -> None:
     print_list("Superseded files", found["superseded"])
     print_list("Forgotten", found["forgotten"])
     _print_rejected(found["rejected"])
+    print_list("Not input", [f"{each['file']}: {each['reason']}" for each in found["passed_over"]])
     for line in (*_waiting_lines(found["waiting"]), *filter(None, [found.get("problem")])):
         print(line)
     if damaged := found.get("damaged"):
@@ -285,7 +292,7 @@ def demo(
     store = str(folder / "store.zarr")
     _print_summary(api.run(demo.write_days(folder, _DEMO_DAYS), store, progress=True))
     print()
-    results.rank(store, date=f"{demo.START:%Y-%m-%d}")
+    ranking.rank(store, date=f"{demo.START:%Y-%m-%d}")
     print()
     disks = str(folder / "disks.zarr")
     print("The same Sun from disk images:")

@@ -1,4 +1,4 @@
-"""Commands that read results out of a store."""
+"""Commands that write results out of a store."""
 
 from pathlib import Path
 from typing import Annotated, Any
@@ -6,94 +6,12 @@ from typing import Annotated, Any
 from typer import Option
 
 from chdask.cli import common
-from chdask.cli.common import print_json, print_table, printable
-from chdask.errors import ChdaskError, UsageError
+from chdask.cli.common import print_json, printable
+from chdask.cli.ranking import note_cautions
+from chdask.errors import UsageError
 
 _FORMATS = {"": "fits", ".nc": "netcdf", ".csv": "csv", ".parquet": "parquet"}
-
-
-def rank(
-    store: common.Store,
-    date: common.Date = None,
-    start: common.Start = None,
-    end: common.End = None,
-    rotation: common.Rotation = None,
-    each: Annotated[
-        bool, Option("--each", help="Explain every selected date, not only the last.")
-    ] = False,
-    best: Annotated[
-        bool, Option("--best", help="Print only the best member's file, for a script.")
-    ] = False,
-    as_json: common.Json = False,
-) -> None:
-    """Rank the members, with reasons.
-
-    For several dates, summarise by rotation and member, and explain the last.
-    """
-    from chdask.report import explain
-    from chdask.store.opening import open_indexed, select
-
-    ds = select(open_indexed(store), start, end, date, rotation)
-    common.note_stale(ds, store)
-    count = ds.sizes["time"]
-    dates = [explain.explain(ds.isel(time=n)) for n in range(0 if each else count - 1, count)]
-    if best:
-        for found in dates:
-            if not (found["members"] and (file := found["members"][0]["file"])):
-                raise ChdaskError(
-                    f"{found['time']} has no best member with a file: it has no models, "
-                    "or the best was made by --pfss."
-                )
-            if not Path(file).exists():
-                raise ChdaskError(
-                    f"The best member of {found['time']} was read from {file}, which is gone. If "
-                    f"it has moved, give its new folder to `chdask run --store {store}`."
-                )
-            print(file)
-        return
-    summary = explain.summary(ds)
-    if as_json:
-        print_json({"dates": dates, "summary": summary.to_dict("records")})
-        return
-    if count > 1:
-        print(f"{count} dates, by rotation and member\n")
-        print_table(["rotation", *summary.columns[1:]], summary.itertuples(index=False))
-    for number, found in enumerate(dates):
-        print("\n" * bool(number or count > 1), end="")
-        _print_date(found)
-
-
-def _print_date(found: dict[str, Any]) -> None:
-    print(f"{found['time']}, rotation {found['carrington_rotation']}")
-    for warning in found["warnings"]:
-        print(f"Flagged: {warning}.")
-    members = found["members"]
-    if members:
-        print_table(
-            ["rank", "range", "model", "p_good", "verdict", "group", "jaccard", "earth", "whole"],
-            [
-                (
-                    m["rank"],
-                    "-".join(map(str, sorted(set(m["rank_range"])))),
-                    m["model"],
-                    m["p_good"],
-                    "good" if m["good"] else "bad",
-                    m["group"],
-                    m["jaccard"],
-                    m["earth_jaccard"],
-                    m["global_jaccard"],
-                )
-                for m in members
-            ],
-        )
-        print(
-            "(Jaccard within 60 degrees of the equator, on the Earth's side, and on the whole Sun)"
-        )
-        for member in members:
-            print(f"{member['rank']:>3}: {member['reason']}")
-    print(*found["notes"], sep="\n")
-    if members and members[0]["file"]:
-        print(f"Best member's file: {printable(members[0]['file'])}")
+_HANDOVERS = ("huxt", "magnetogram")
 
 
 def report(
@@ -136,7 +54,9 @@ def export(
     form: Annotated[
         str | None,
         Option(
-            "--format", metavar="fits|netcdf|csv|parquet", help="[default: by the ending of --out]"
+            "--format",
+            metavar="fits|netcdf|csv|parquet|huxt|magnetogram",
+            help="[default: by the ending of --out]",
         ),
     ] = None,
     table: Annotated[
@@ -145,6 +65,9 @@ def export(
     variables: Annotated[
         str, Option(metavar="NAMES", help="What a NetCDF file holds, as in euv,hole_mask.")
     ] = "",
+    member: Annotated[
+        str | None, Option(metavar="NAME|best", help="For huxt and magnetogram. [default: best]")
+    ] = None,
     date: common.Date = None,
     start: common.Start = None,
     end: common.End = None,
@@ -152,12 +75,14 @@ def export(
     overwrite: common.Overwrite = False,
     as_json: common.Json = False,
 ) -> None:
-    """Write masks as FITS, a subset as NetCDF, or a table as CSV or Parquet."""
+    """Write masks, a subset or a table; or one member of the last date for a wind model."""
     form = (form or _FORMATS.get(out.suffix.lower(), out.suffix)).lower()
-    if form not in _FORMATS.values():
+    if member and form not in _HANDOVERS:
+        raise UsageError("--member goes with --format huxt or --format magnetogram.")
+    if form not in (*_FORMATS.values(), *_HANDOVERS):
         raise UsageError(
             f"{form!r} is no format. End --out in .csv, .parquet or .nc, "
-            "or give a folder and --format fits."
+            "or give --format fits, huxt or magnetogram."
         )
     if table not in ("scores", "holes", "dates"):
         raise UsageError(f"--table is {table!r}, and must be scores, holes or dates.")
@@ -168,6 +93,8 @@ def export(
     whole = open_indexed(store)
     ds, files = select(whole, start, end, date, rotation), [out]
     common.note_stale(ds, store)
+    if form in _HANDOVERS:
+        return _hand_over(store, ds.isel(time=-1), form, member or "best", out, overwrite, as_json)
     if form == "fits":
         files = export.write_masks(ds, out, overwrite)
     elif form == "netcdf":
@@ -183,3 +110,23 @@ def export(
         print_json({"dates": ds.sizes["time"], "files": files})
     else:
         print(f"Wrote {ds.sizes['time']} dates to {printable(str(out))}")
+
+
+def _hand_over(
+    store: str, date: Any, form: str, name: str, out: Path, overwrite: bool, as_json: bool
+) -> None:
+    from chdask import api, handover
+    from chdask.report import explain
+
+    member, found = handover.chosen(date, name), explain.explain(date)
+    if form == "huxt":
+        handover.write_huxt(member, out, api.weights_of(store, "wind"), overwrite)
+    else:
+        handover.write_magnetogram(member, out, overwrite)
+    note_cautions(found)
+    if as_json:
+        print_json(
+            {"dates": 1, "files": [out], "time": found["time"], "model": member["model"].item()}
+        )
+    else:
+        print(printable(f"Wrote {member['model'].item()} of {found['time']} to {out}"))

@@ -21,7 +21,7 @@ class Acceptance:
         self._first_seen = {each.sha256: each.modified for each in self._inputs.values()}
         self._gone: dict[str, list[str]] = defaultdict(list)
         for path in sorted(gone):
-            if self._files[path].inputs:
+            if self._files[path].inputs and self._files[path].sha256:
                 self._gone[self._files[path].sha256].append(path)
 
     def enter(self, path: str, file: File, gave: Sequence[Input]) -> None:
@@ -41,14 +41,17 @@ class Acceptance:
                 sha256=old.sha256, pixels=old.pixels, inputs=old.inputs
             )
             return
-        gave = [self._dated(each, before, was_at is not None) for each in gave]
+        replaced = {_place(each): each for each in before}
+        if was_at and before:
+            gave = [each._replace(folder=each.folder and before[0].folder) for each in gave]
+        gave = [self._dated(each, replaced.get(_place(each))) for each in gave]
         keys = tuple(each.key for each in gave)
         self._givers.update(keys)
-        self._unlink(path, withdraw=corrects)
+        self._unlink(path, corrects, again=set(keys))
         self._files[path] = file._replace(inputs=keys)
         for key, each in zip(keys, gave, strict=True):
             known = self._inputs.get(key)
-            if known and known.file in self._files and key in self._files[known.file].inputs:
+            if known and known.file in self._files and self._givers[key] > 1:
                 each = each._replace(file=min(each.file, known.file))
             self._inputs[key] = each._replace(folder=known.folder) if known else each
 
@@ -65,22 +68,23 @@ class Acceptance:
         for key in keys:
             self._inputs[key] = self._inputs[key]._replace(file=path)
 
-    def _dated(self, new: Input, before: Sequence[Input], moved: bool) -> Input:
-        """Copying or touching known content never lets it supersede anything. Writing it over
-        another version of the same observation does, for that is meant."""
+    def _dated(self, new: Input, replaced: Input | None) -> Input:
+        """Copying or touching known content never lets it supersede anything.
+
+        Writing it over another version of the same observation does, for that is meant.
+        """
         modified = self._first_seen.setdefault(new.sha256, new.modified)
-        for old in before:
-            if old.sha256 != new.sha256 and _place(old) == _place(new):
-                modified = max(new.modified, old.modified + 1)
-            if moved and old.folder:
-                new = new._replace(folder=old.folder)
+        if replaced and replaced.sha256 != new.sha256:
+            modified = max(new.modified, replaced.modified + 1)
+        elif replaced:
+            modified = replaced.modified
         return new._replace(modified=modified)
 
-    def _unlink(self, path: str, withdraw: bool) -> None:
+    def _unlink(self, path: str, withdraw: bool, again: Collection[str] = ()) -> None:
         """`path` no longer gives what it gave. Withdraw that, unless another path gives it too."""
         for key in self._files.pop(path).inputs if path in self._files else ():
             self._givers[key] -= 1
-            if self._givers[key] and self._inputs[key].file == path:
+            if self._givers[key] and self._inputs[key].file == path and key not in again:
                 others = (other for other, file in self._files.items() if key in file.inputs)
                 self._relocate([key], min(others, default=path))
             elif withdraw and not self._givers[key]:

@@ -86,7 +86,7 @@ class Dispatcher:
         if job.from_scratch and job.slot < self._first_new_slot:
             self._clear_the_rest(update)
         self._ready.append(update)
-        self.done.update({self.recipe.stages[name].group for name in job.due})
+        self.done.update(update.ran)
         is_late = time.monotonic() - self._committed > COMMIT_SECONDS
         if is_late or len(self._ready) >= COMMIT_DATES:
             self._commit()
@@ -171,14 +171,18 @@ class Dispatcher:
         parts: list[Any] = []
         for where, names in legs:
             if where == "spread":
-                members = sorted({member for name in names for member in job.due[name]})
+                # Members of one realisation share work, so they stay together.
+                members = sorted(
+                    {m for name in names for m in job.due[name]}, key=lambda m: (m.realisation, m)
+                )
+                size = -(-len(members) // shares)
                 if dates is works:  # so that the date travels to each worker once
                     dates = pool.submit(tasks.advance, self.recipe, dates, [])
                 parts = [
                     pool.submit(
-                        tasks.advance_members, self.recipe, dates, names, members[n::shares]
+                        tasks.advance_members, self.recipe, dates, names, members[n : n + size]
                     )
-                    for n in range(min(shares, len(members)))
+                    for n in range(0, len(members), size)
                 ]
             else:
                 dates = pool.submit(

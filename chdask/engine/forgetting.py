@@ -1,5 +1,6 @@
 """Taking dates, members and inputs out of a store, and letting them in again."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path, PurePath
 from typing import Any
@@ -28,8 +29,12 @@ class Forgetting:
     failed: list[dict[str, str]] = field(default_factory=list)
 
 
-def describe(rule: Forgotten) -> str:
-    """A rule in words."""
+def described(rules: Iterable[Forgotten]) -> list[str]:
+    """Rules in words, and those of one file once."""
+    return list(dict.fromkeys(map(_in_words, rules)))
+
+
+def _in_words(rule: Forgotten) -> str:
     if rule.file:
         return f"the content of {rule.file}" if rule.sha256 else f"the path {rule.file}"
     span = ""
@@ -85,7 +90,7 @@ def _undone_rules(manifest: Manifest, asked: Forgotten) -> list[Forgotten]:
         )
 
     if not (rules := list(filter(is_meant, manifest.forgotten))):
-        listed = "; ".join(map(describe, manifest.forgotten[:20])) or "nothing"
+        listed = "; ".join(described(manifest.forgotten)[:20]) or "nothing"
         raise UsageError(f"That is not forgotten as such. The store has forgotten: {listed}.")
     return rules
 
@@ -144,9 +149,7 @@ def _forget(
     commit.add_variables(store, recipe.variables.values())
     stale = session.plan(store, session.planner_for(store, recipe))
     before = {job.time // 60: job.fingerprint for job in stale}
-    done = Forgetting(
-        store.backend.name, [describe(r) for r in _change(store.manifest, asked, undo)]
-    )
+    done = Forgetting(store.backend.name, described(_change(store.manifest, asked, undo)))
     if workers is not None:
         commit.lay_out(store, {})
     damaged = {} if workers is None else runner.mend_tables(store)

@@ -16,7 +16,7 @@ from chdask.engine.stage import Scope, Stage
 from chdask.errors import InputError
 from chdask.sphere import grid
 from chdask.store import layout
-from chdask.variables import MEMBER_COORDINATES, VARIABLES, Member, Variable
+from chdask.variables import LEAD_HOURS, MEMBER_COORDINATES, VARIABLES, Member, Variable
 
 Check = Callable[[str, np.ndarray, Mapping[str, Any]], np.ndarray]
 """From a variable's name, one date of it and its attributes, to what a stage is given."""
@@ -142,10 +142,10 @@ def _lifted(
         dask_gufunc_kwargs={"output_sizes": {d: lengths[d] for core in out_cores for d in core}},
         keep_attrs=False,
     )
-    axes = {
+    axes: dict[str, Any] = {
         dim: (dim, axis, VARIABLES[dim].attributes)
         for dim, axis in layout.axes(lengths["lat"]).items()
-    }
+    } | {"lead": ("lead", LEAD_HOURS.astype("m8[h]").astype("m8[ns]"), {})}
     return {
         variable.name: result.assign_attrs(variable.attributes).assign_coords(
             {name: each for name, each in (axes | coords).items() if each[0] in result.dims}
@@ -160,8 +160,10 @@ def _members(ds: xr.Dataset, stage: Stage, new: Sequence[Member]) -> list[Member
         return list(new)
     if not any(each.by_member for each in stage.makes) or "model" not in ds.dims:
         return []
-    # Its other coordinates may be lazy. A stage that reads a member's maps needs none of them.
-    return [Member(name, "") for name in ds["model"].values.tolist()]
+    known = [name for name in MEMBER_COORDINATES if name in ds.coords and not ds[name].chunks]
+    if len(known) < len(MEMBER_COORDINATES) or ds["realisation"].dims != ("model",):
+        return [Member(name, "") for name in ds["model"].values.tolist()]  # nothing is computed yet
+    return [Member(*row) for row in zip(*(ds[name].values.tolist() for name in known), strict=True)]
 
 
 def member_coordinates(members: Sequence[Member]) -> dict[str, Any]:

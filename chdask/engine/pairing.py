@@ -11,7 +11,7 @@ from chdask.settings import Settings
 from chdask.store.manifest import Forgotten, Input
 
 Inputs = dict[str, list[Input]]
-"""A date's inputs by kind."""
+"""A date's inputs by the role in which it takes them."""
 
 
 class Timeline:
@@ -57,7 +57,7 @@ class Pairing:
         self._uses = uses
         durations = {"pair_within", *(n for each in uses for n in (each.within, each.step) if n)}
         self._seconds = {
-            name: times.parse_duration(getattr(settings, name)).total_seconds()
+            name: times.parse_duration(getattr(settings, name, name)).total_seconds()
             for name in durations
         }
         self._forgotten = [rule for rule in forgotten if not rule.file]
@@ -74,8 +74,8 @@ class Pairing:
         self.dates: dict[int, tuple[Input, Inputs]] = {}
         for anchor in self._anchors.inputs:
             if not self._is_forgotten(anchor.time):
-                taken = {use.kind: self._taken(use, anchor) for use in uses}
-                if all(taken[use.kind] for use in uses if use.essential):
+                taken = {use.role: self._taken(use, anchor) for use in uses}
+                if all(taken[use.role] for use in uses if use.essential):
                     self.dates[anchor.minute] = anchor, {k: v for k, v in taken.items() if v}
 
     def _find_anchors(self) -> Timeline:
@@ -102,8 +102,10 @@ class Pairing:
         if use.kind == anchor.kind and not use.many:
             return [anchor]
         near = self._timelines[use.kind].within(anchor, self._seconds[use.within])
-        if use.past_only:
+        if use.side == "past":
             near = [each for each in near if each.time <= anchor.time]
+        elif use.side == "future":
+            near = [each for each in near if each.time + each.after >= anchor.time]
         if use.makes_dates:  # what made a forgotten date is forgotten with it
             near = [each for each in near if not self._is_forgotten(each.time)]
         if not use.many:
@@ -120,7 +122,7 @@ class Pairing:
         dates, minutes, rows = Timeline(settled), {each.minute for each in settled}, []
         maker = next(use.kind for use in self._uses if use.makes_dates)
         essentials = [use.kind for use in self._uses if use.essential]
-        for use in self._uses:
+        for use in [use for use in self._uses if use.makes_dates or not use.many]:
             window = self._seconds["pair_within" if use.many else use.within]
             for each in self._timelines[use.kind].inputs:
                 if each.minute in minutes or (use.kind != maker and dates.within(each, window)):

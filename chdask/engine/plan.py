@@ -3,6 +3,7 @@
 Nothing here reads or writes a store.
 """
 
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -117,14 +118,16 @@ class Planner:
         members: dict[Member, str] = {}
         job.stages = {}
         for name, stage in self.recipe.stages.items():
-            has_inputs = all(each.kind in job.inputs for each in stage.inputs)
+            has_inputs = all(each.optional or each.role in job.inputs for each in stage.inputs)
             if not (
                 has_inputs and applies(stage, makers.__contains__, () if stage.members else makers)
             ):
                 continue
             depends: list[Any] = [makers.get(variable) for variable in stage.reads]
             if not stage.members:
-                depends += [each.meaning for use in stage.inputs for each in job.inputs[use.kind]]
+                depends += [
+                    each.meaning for use in stage.inputs for each in job.inputs.get(use.role, ())
+                ]
             if stage.scope is Scope.DATE and self._reads_members(stage):
                 depends += sorted(members.values())
             fingerprint = digest(self._own[name], depends)
@@ -146,7 +149,7 @@ class Planner:
     def _brought(self, stage: Stage, job: Job, fingerprint: str) -> dict[Member, str]:
         """The members that `stage` brings. Each depends on its own series, or else on all."""
         assert stage.members
-        inputs = [each for use in stage.inputs for each in job.inputs[use.kind]]
+        inputs = [each for use in stage.inputs for each in job.inputs.get(use.role, ())]
         own = {each.series: [each] for each in inputs}
         forgotten = self.pairing.forgotten_members(job.time)
         return {
@@ -188,19 +191,23 @@ class Planner:
 
 
 def sources(inputs: Inputs) -> dict[str, dict[str, Any]]:
-    """A date's inputs as its provenance lists them: by kind, then any series, then any time."""
-    listed = {}
-    for kind, found in inputs.items():
-        several = len({each.series for each in found}) < len(found)
+    """A date's inputs as its provenance lists them: by role and any series, and once for a file."""
+    listed: dict[str, dict[str, Any]] = {}
+    for role, found in inputs.items():
+        by_file = defaultdict(list)
         for each in found:
-            role = ":".join(filter(None, [kind, each.series, str(each.time) if several else ""]))
-            listed[role] = {
-                "file": each.file,
-                "sha256": each.sha256,
-                "kind": kind,
-                "time": each.time,
-            }
-            listed[role] |= {"content": each.content} | each.facts
+            by_file[each.series, each.file].append(each)
+        files_of = Counter(series for series, _ in by_file)
+        for (series, file), parts in by_file.items():
+            first = parts[0]
+            name = ":".join(
+                filter(None, [role, series, str(first.time) if files_of[series] > 1 else ""])
+            )
+            listed[name] = {"file": file, "kind": first.kind, "time": first.time} | first.facts
+            if len(parts) == 1:
+                listed[name] |= {"sha256": first.sha256, "content": first.content}
+            else:
+                listed[name]["content"] = digest(*(each.content for each in parts))
     return listed
 
 

@@ -88,7 +88,7 @@ class Recipe:
     @property
     def uses(self) -> list[Uses]:
         """Each kind of input that the stages read, in their order."""
-        found = {each.kind: each for stage in self.stages.values() for each in stage.inputs}
+        found = {each.role: each for stage in self.stages.values() for each in stage.inputs}
         return list(found.values())
 
     def _parts_of(self, stage: Stage) -> dict[str, weights.Part]:

@@ -42,6 +42,8 @@ class Summary:
     rejected: Rows = field(default_factory=list)
     """The `file` and `reason` of what this run was the first to reject."""
     still_rejected: int = 0
+    passed_over: int = 0
+    """Files that are not input: tables that hold no wind, and chdask's own exports."""
     superseded: Rows = field(default_factory=list)
     waiting: Rows = field(default_factory=list)
     failed: Rows = field(default_factory=list)
@@ -212,7 +214,9 @@ def _take_in(
         (p, f) for p, f in manifest.files.items() if f.reason and p not in gone
     ):
         old = known.get(path, File(""))
-        if (old.stamp, old.reason) != (file.stamp, file.reason):
+        if file.passed_over:
+            summary.passed_over += 1
+        elif (old.stamp, old.reason) != (file.stamp, file.reason):
             summary.rejected.append({"file": path, "reason": file.reason})
         else:
             summary.still_rejected += 1

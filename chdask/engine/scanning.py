@@ -10,7 +10,7 @@ from chdask.engine.accept import Acceptance
 from chdask.engine.clusters import Workers
 from chdask.engine.pools import Pool, WorkerDiedError
 from chdask.engine.recipe import Recipe
-from chdask.errors import ChdaskError, InputError, MissingCompanionError
+from chdask.errors import ChdaskError, InputError, MissingCompanionError, NoInputError
 from chdask.sources.folders import stamp_of
 from chdask.store import commit, packs
 from chdask.store.manifest import File, Input
@@ -55,7 +55,14 @@ def _read(recipe: Recipe, path: str, file: File, others: Sequence[str]) -> Readi
         loaded = recipe.reader.function(recipe.given(recipe.reader, {}, file=asked))
     except InputError as error:
         lacks = isinstance(error, MissingCompanionError)
-        loaded, file = [], file._replace(reason=str(error), needs_companion=lacks)
+        loaded, file = (
+            [],
+            file._replace(
+                reason=str(error),
+                needs_companion=lacks,
+                passed_over=isinstance(error, NoInputError),
+            ),
+        )
     except MemoryError:
         return file._replace(
             stamp="", reason="memory ran out. Bin it down, or use fewer workers."
@@ -63,7 +70,9 @@ def _read(recipe: Recipe, path: str, file: File, others: Sequence[str]) -> Readi
     for each, arrays in loaded:
         packed, content = packs.packed(arrays)
         modified = int(file.stamp.split()[1])
-        found = each._replace(file=path, sha256=asked.sha256, modified=modified, content=content)
+        found = each._replace(
+            file=path, sha256=each.sha256 or asked.sha256, modified=modified, content=content
+        )
         gave.append((found, packed))
     time = file.time if asked.undated else None
     return file._replace(
@@ -96,7 +105,7 @@ class Scanner:
                     if file.needs_companion and stamp_of(path) == file.stamp
                 }
                 bar.total += len(again)
-                others = [each.file for each in manifest.inputs.values() if not each.series]
+                others = sorted({each.file for each in manifest.inputs.values() if not each.series})
                 self._read(again, others, pool, bar)
         finally:  # an interrupted scan is not repeated
             self._enter()

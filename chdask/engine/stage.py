@@ -3,7 +3,7 @@
 import enum
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -41,11 +41,11 @@ class Uses:
     Attributes
     ----------
     within
-        The setting that says how far from the date an input may be.
+        How far from the date an input may be: a duration, or the name of a setting.
     many
         Take all within reach. Otherwise a date takes the nearest of each series.
-    past_only
-        Take none from after the date.
+    side
+        "past" takes none that starts after the date, and "future" none that ends before it.
     step
         The setting that cuts time into steps. Of each series, only the first in a step counts.
     essential
@@ -54,16 +54,27 @@ class Uses:
         Its inputs make dates, except near those that an earlier stage's inputs make.
     joins
         Dates that another kind made take it too.
+    optional
+        The stage applies also to a date that has none.
+    called
+        Its name, where stages take one kind in several ways.
     """
 
     kind: str
     within: str = "pair_within"
     many: bool = False
-    past_only: bool = False
+    side: Literal["either", "past", "future"] = "either"
     step: str | None = None
     essential: bool = False
     makes_dates: bool = False
     joins: bool = True
+    optional: bool = False
+    called: str | None = None
+
+    @property
+    def role(self) -> str:
+        """What a stage asks for its inputs by."""
+        return self.called or self.kind
 
 
 def _always(settings: Settings) -> bool:
@@ -175,11 +186,11 @@ class Given:
             raise UndeclaredError(self.stage, name, "may_use")
         return self._arrays.get(name)
 
-    def inputs(self, kind: str) -> Sequence[Loaded]:
-        """The date's inputs of one kind, by series and then by time."""
-        if kind not in (each.kind for each in self.stage.inputs):
-            raise UndeclaredError(self.stage, kind, "inputs")
-        return self._inputs[kind]
+    def inputs(self, role: str) -> Sequence[Loaded]:
+        """The inputs that the date has taken for one `Uses`, by series and then by time."""
+        if role not in (each.role for each in self.stage.inputs):
+            raise UndeclaredError(self.stage, role, "inputs")
+        return self._inputs[role]
 
     def setting(self, name: str) -> Any:
         """A setting's value."""

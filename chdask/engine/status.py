@@ -110,16 +110,17 @@ def status(graph: Graph, location: str | Path, verify: bool = False) -> dict[str
     )
     report["fetching"] = known.fetching
     report["unread"] = sorted(due)
-    report["rejected"] = [
-        {"file": path, "reason": file.reason}
-        for path, file in sorted(known.files.items())
-        if file.reason and path not in gone
-    ]
+    for key, passed_over in (("rejected", False), ("passed_over", True)):
+        report[key] = [
+            {"file": path, "reason": file.reason}
+            for path, file in sorted(known.files.items())
+            if file.reason and path not in gone and file.passed_over == passed_over
+        ]
     losers = [each for each, _ in accept.counted(known)[1] if each.file not in gone]
     report["superseded"] = sorted(
         each.file for each in losers if each.sha256 == known.files.get(each.file, each).sha256
     )
-    report["forgotten"] = [forgetting.describe(rule) for rule in known.forgotten]
+    report["forgotten"] = forgetting.described(known.forgotten)
     report |= {"waiting": [], "stale": []}
     try:
         recipe = session.recipe_for(store, graph, {})

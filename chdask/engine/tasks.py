@@ -11,7 +11,7 @@ import numpy as np
 
 from chdask.engine import plan
 from chdask.engine.recipe import Recipe, call, stacked
-from chdask.engine.stage import Given, Stage, UndeclaredError
+from chdask.engine.stage import Given, Scope, Stage, UndeclaredError
 from chdask.engine.work import Work, rewritten
 from chdask.errors import ChdaskError, InputError
 from chdask.store import chunks, layout, packs
@@ -55,14 +55,33 @@ def _given(work: Work, stage: Stage, members: Sequence[Member], recipe: Recipe) 
             arrays[name] = stacked(recipe.variables[name], rows)
     others = {member.name for member in work.job.members} - {member.name for member in members}
     inputs = {
-        use.kind: [
+        use.role: [
             (each, (_unpacked if use.many else packs.unpacked)(work.inputs[each.content]))
-            for each in work.job.inputs[use.kind]
+            for each in work.job.inputs.get(use.role, ())
             if each.series not in others and each.content in work.inputs
         ]
         for use in stage.inputs
     }
     return recipe.given(stage, arrays, members, inputs)
+
+
+def _able(work: Work, stage: Stage, members: list[Member], recipe: Recipe) -> list[Member] | None:
+    """Those of `members` that have what the stage needs, or None if it has nothing to work on.
+
+    The plan cannot know that a member's file lacks a map. Such a member gets no results.
+    """
+    needed = [name for name in stage.needs if name != "time" and recipe.variables[name].by_member]
+    able = [
+        member
+        for member in members
+        if all(work.rows.get(name, {}).get(member.name) is not None for name in needed)
+    ]
+    for variable in stage.makes if len(able) < len(members) else ():
+        work.rows.setdefault(variable.name, {}).update(dict.fromkeys(m.name for m in members))
+    if not able and (needed or stage.scope is Scope.MEMBER):
+        return None
+    work.ran = work.ran | {stage.group}
+    return able
 
 
 def _run(stage: Stage, batch: Sequence[tuple[Work, list[Member]]], recipe: Recipe) -> None:
@@ -113,7 +132,7 @@ def advance(
     """
     works = [_opened(work, recipe) for work in works]
     for part in parts:
-        works[0].failure = works[0].failure or part.failure
+        works[0].failure, works[0].ran = works[0].failure or part.failure, works[0].ran | part.ran
         for name, rows in part.rows.items():
             works[0].rows.setdefault(name, {}).update(rows)
     for name in names:
@@ -122,8 +141,12 @@ def advance(
             for work in works
             if name in work.job.due and not work.failure
         ]
-        due = [(work, members) for work, members in due if members or only is None]
         stage = recipe.stages[name]
+        due = [
+            (work, able)
+            for work, members in due
+            if (able := _able(work, stage, members, recipe)) is not None
+        ]
         for batch in filter(None, [due]) if stage.batched else ([each] for each in due):
             _run(stage, batch, recipe)
     return works
@@ -139,7 +162,7 @@ def advance_members(
         name: {m.name: work.rows[name][m.name] for m in members if m.name in work.rows[name]}
         for name in made
     }
-    return Work(work.job, work.places, rows=rows, failure=work.failure)
+    return Work(work.job, work.places, rows=rows, ran=work.ran, failure=work.failure)
 
 
 def finish(
@@ -152,7 +175,7 @@ def finish(
 def update(recipe: Recipe, work: Work) -> Update:
     """What is to be written for a date whose due stages have run."""
     job, known = work.job, {stage.name for stage in recipe.graph}
-    done = Update(job.slot, job.fingerprint, changes_results=bool(job.reason))
+    done = Update(job.slot, job.fingerprint, changes_results=bool(job.reason), ran=work.ran)
     stages = {
         name: _described(recipe, recipe.stages[name], fingerprint)
         if name in job.due

@@ -31,6 +31,8 @@ class Work:
     arrays: dict[str, np.ndarray] = field(default_factory=dict)
     rows: dict[str, dict[str, Any]] = field(default_factory=dict)
     """The variables that have a `model` axis, by member; None where one has no value."""
+    ran: frozenset[str] = frozenset()
+    """The groups of stages that have had something to compute."""
     failure: str | None = None
 
 
@@ -69,7 +71,7 @@ def _inputs_read(job: Job, recipe: Recipe) -> list[Input]:
     for name, members in job.due.items():
         others = {m.name for m in job.members} - {m.name for m in members}
         for use in recipe.stages[name].inputs:
-            wanted |= {e.content: e for e in job.inputs[use.kind] if e.series not in others}
+            wanted |= {e.content: e for e in job.inputs.get(use.role, ()) if e.series not in others}
     return list(wanted.values())
 
 

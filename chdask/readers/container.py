@@ -10,7 +10,7 @@ from pathlib import Path
 
 from astropy.io import fits
 
-from chdask.errors import InputError, OwnOutputError
+from chdask.errors import InputError, NoInputError
 from chdask.readers.source import Image
 
 MAX_BYTES = 512 * 2**20
@@ -31,7 +31,12 @@ def read_bytes(path: Path) -> bytes:
         raise InputError("there is no such file. Check the path.")
     if path.stat().st_size > MAX_BYTES:
         raise InputError(f"it is larger than the limit of {MAX_BYTES >> 20} MiB. {_TOO_LARGE}")
-    content = path.read_bytes()
+    try:
+        content = path.read_bytes()
+    except OSError as error:
+        raise InputError(
+            f"it cannot be read ({error.strerror}). Check its mode and owner."
+        ) from None
     if content.startswith(b"\x1f\x8b"):
         try:
             with gzip.GzipFile(fileobj=io.BytesIO(content)) as file:
@@ -50,9 +55,17 @@ def read_bytes(path: Path) -> bytes:
     return content
 
 
-def own_output() -> OwnOutputError:
+def read_start(path: Path) -> bytes:
+    """The first 64 KiB of a file, unzipped, to tell what it is; nothing if it cannot be read."""
+    with contextlib.suppress(OSError, EOFError, zlib.error), path.open("rb") as file:
+        is_zipped = file.peek(2).startswith(b"\x1f\x8b")
+        return (gzip.GzipFile(fileobj=file) if is_zipped else file).read(2**16)
+    return b""
+
+
+def own_output() -> NoInputError:
     """The error for a file that chdask exported, which would feed its results back as labels."""
-    return OwnOutputError("chdask exported it. To use it as input, declare it, as with --holes.")
+    return NoInputError("chdask exported it. To use it as input, declare it, as with --holes.")
 
 
 def check_size(shape: tuple[int, ...]) -> None:

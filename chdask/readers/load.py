@@ -137,6 +137,11 @@ def _check_kind(kind: str | None) -> None:
         raise UsageError(f"kind is {kind!r}, and must be one of {', '.join(KINDS)}.")
 
 
+def starts_like_a_map(path: Path) -> bool:
+    """Whether a file is FITS, HDF5, NetCDF or JPEG 2000, whatever its name."""
+    return container.read_start(path).startswith((b"SIMPLE", *hdf5.SIGNATURES, jpeg2000.SIGNATURE))
+
+
 def _opened(content: bytes, path: Path, others: Sequence[str]) -> AbstractContextManager[Image]:
     if not content.startswith(jpeg2000.SIGNATURE):
         return container.open_image(content, path, others)
@@ -189,8 +194,6 @@ def load_file(
                 return _read_image(image, kind, time, notes)
     except UsageError as error:
         raise InputError(f"in its header, {error}") from None
-    except PermissionError:
-        raise InputError("permission to read it is denied. Change its mode or owner.") from None
     except (InputError, MemoryError):
         raise
     except Exception as error:  # astropy and h5py raise errors of every type on damaged files

@@ -14,6 +14,7 @@ from chdask.readers.source import Image, Source, slug
 from chdask.variables import Member
 
 KIND_OF_VARIABLE = {"euv": "euv", "br": "magnetogram", "model_open": "model", "hole_mask": "holes"}
+_ON_FIELD_GRID = ("model", "field_lat", "field_lon")
 _SHORT_NAMES = {"lat": "lat", "latitude": "lat", "lon": "lon", "longitude": "lon", "time": "time"}
 
 
@@ -50,7 +51,11 @@ def decoded_time(time: Any) -> Any:
 
 
 def _one_variable(ds: Any, kind: str | None) -> Any:
-    maps = [name for name, each in ds.data_vars.items() if each.ndim >= 2]
+    maps = [
+        name
+        for name, each in ds.data_vars.items()
+        if each.ndim >= 2 and "field_lat" not in each.dims
+    ]
     names = [name for name in maps if kind and KIND_OF_VARIABLE.get(name) == kind] or maps
     if len(names) != 1:
         raise InputError(f"it has the maps {names}, and not one. Select one, or give its kind.")
@@ -76,9 +81,10 @@ def span_of(attributes: Mapping[Any, Any]) -> times.Span | None:
 
 def read_xarray(array: Any, kind: str | None) -> Source:
     """A DataArray, or a Dataset's one map, with Carrington `lat` and `lon`."""
-    attributes = dict(array.attrs)
+    attributes, extras = dict(array.attrs), {}
     if hasattr(array, "data_vars"):
-        array = _one_variable(array, kind)
+        whole, array = array, _one_variable(array, kind)
+        extras = {n: whole[n].values[0] for n in whole.data_vars if whole[n].dims == _ON_FIELD_GRID}
     container.check_size(array.shape)
     names = {n: _SHORT_NAMES[n.lower()] for n in array.coords if str(n).lower() in _SHORT_NAMES}
     array = array.rename(names)
@@ -106,6 +112,7 @@ def read_xarray(array: Any, kind: str | None) -> Source:
         time,
         span_of(attributes),
         member=_member(array) if stated == "model" else None,
+        ready=extras,
         signed=True,
         guess="magnetogram" if units.is_magnetic(unit) else None,
         unit=unit,

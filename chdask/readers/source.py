@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
 from typing import Any, cast
@@ -36,6 +36,10 @@ class Source:
     member: Member | None = None
     model_field: np.ndarray | None = None
     """A model's own radial field, on the grid of `data`."""
+    outer: tuple[np.ndarray, np.ndarray, np.ndarray] | None = None
+    """A model's maps of `variables.OUTER_MAPS`, on the same grid."""
+    ready: Mapping[str, np.ndarray] = field(default_factory=dict)
+    """Those of a model's maps that are on the store's grid already, by variable."""
     signed: bool = False
     """Whether the product writes holes of negative polarity as -1."""
     guess: str | None = None

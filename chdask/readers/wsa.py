@@ -9,17 +9,35 @@ from chdask.readers import gaps, wcs
 from chdask.readers.source import Image, Source, slug
 from chdask.sphere.regrid import Geometry
 from chdask.variables import Member
+from chdask.wind.boundary import Outer
+from chdask.wind.wsa import clean_wsa
 
 
 def recognises(image: Image) -> bool:
     return "CARRLONG" in image.header or image.text("PROVERS").upper().startswith("WSA")
 
 
-def _planes(image: Image) -> tuple[int, int]:
-    """The indices of the open-field plane and of the photospheric field."""
+def _names(image: Image) -> dict[int, str]:
     cards = re.findall(r"array\s*(\d+)\s*[:=-](.*)", "\n".join(image.comments()).lower())
     count = image.shape[0] if len(image.shape) == 3 else 0
-    names = {int(number) - 1: name for number, name in cards if 0 < int(number) <= count}
+    return {int(number) - 1: name for number, name in cards if 0 < int(number) <= count}
+
+
+def _outer(image: Image, names: dict[int, str], height: float) -> Outer | None:
+    """The coronal field, expansion factor and edge distance, if the file has them."""
+    patterns = (r"coronal field", r"expansion factor", r"dist.*(bndry|boundary)")
+    found = [
+        next((n for n, name in names.items() if re.search(each, name)), -1) for each in patterns
+    ]
+    radius = image.number("RADOUT", 0)
+    if -1 in found or height <= 1 or radius <= 1 or not image.load()[found[1]].any():
+        return None
+    field, expansion, distance = image.load()[found]
+    return clean_wsa((field, expansion, distance), radius, height)
+
+
+def _planes(names: dict[int, str]) -> tuple[int, int]:
+    """The indices of the open-field plane and of the photospheric field."""
     opened = [n for n, name in names.items() if "open" in name and "closed" in name]
     fields = [n for n, name in names.items() if re.search(r"photospheric.*field", name)]
     if opened and fields:
@@ -37,7 +55,8 @@ def _planes(image: Image) -> tuple[int, int]:
 
 def read(image: Image) -> Source:
     """CARRLONG is the left edge. Open cells are 1, 2 or 3, by the direction of tracing."""
-    opened, field = _planes(image)
+    names = _names(image)
+    opened, field = _planes(names)
     step = image.number("GRID", 360 / image.shape[2])
     if abs(image.shape[2] * step - 360) > 0.1 or abs(image.shape[1] * step - 180) > 0.1:
         raise InputError(f"it is a partial map: {image.shape[1:]} cells of GRID = {step} degrees.")
@@ -59,5 +78,6 @@ def read(image: Image) -> Source:
         image.time("OBSTIME"),
         member=Member(name, "wsa", realisation, round(height, 2)),
         model_field=data[field],
+        outer=_outer(image, names, height),
         unit=image.text(f"UNIT{field + 1}"),
     )

@@ -100,12 +100,14 @@ def explain(ds: xr.Dataset) -> dict[str, Any]:
     for n, group in zip(order, _groups(date, order, observed_area), strict=True):
         name = str(ds["model"].values[n])
         places = [int(date[key][n]) for key in ("rank", "tight_rank", "loose_rank")]
-        source = record["sources"].get(f"model:{name}")
+        source = record["sources"].get(f"model:{name}") or record["sources"]["magnetogram"]
         members.append(
             {"rank": places[0], "model": name, "good": bool(date["good"][n]), "group": group}
             | {score: round(float(date[score][n]), 4) for score in SCORES}
             | {"rank_range": [min(places), max(places)], "reason": _reason(date, n, observed_area)}
-            | {"file": source and source["file"], "family": str(ds["family"].values[n])}
+            | {"file": source["file"], "family": str(ds["family"].values[n])}
+            | {"realisation": int(ds["realisation"].values[n])}
+            | {"source_surface": float(ds["source_surface"].values[n])}
         )
     flags = flag_names(date["flags"].item())
     return {
@@ -114,6 +116,7 @@ def explain(ds: xr.Dataset) -> dict[str, Any]:
         "members": members,
         "flags": flags,
         "stale": "stale" in ds and bool(ds["stale"]),
+        "cautions": [f"flagged: {FLAGS[name]}" for name in flags],
         "warnings": [FLAGS[name] for name in flags],
         "notes": _notes(members, _classifier(record)),
         "sources": {

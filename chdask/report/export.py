@@ -8,12 +8,10 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from chdask import times
 from chdask.errors import UsageError
 from chdask.report.files import PatientFile, refuse_existing, replacing
-from chdask.sphere import grid
+from chdask.report.headers import carrington_header
 from chdask.variables import is_cube
-from chdask.version import __version__
 
 _DATES_PER_READ = 64
 
@@ -27,18 +25,15 @@ def write_masks(ds: xr.Dataset, folder: Path, overwrite: bool = False) -> list[P
         folder / f"holes_{text[:16].replace('-', '').replace(':', '')}.fits" for text in moments
     ]
     refuse_existing(paths, overwrite)
-    header = fits.Header(grid.carrington_header(ds.sizes["lat"]))
-    header.update(CHKIND="holes", ORIGIN=f"chdask {__version__}", TIMESYS="UTC", HGLN_OBS=0.0)
-    header.update(RSUN_REF=grid.SOLAR_RADIUS_KM * 1e3, BUNIT="")
-    distances = times.earth_distance(ds["time"].values)
     for start in range(0, len(paths), _DATES_PER_READ):
         masks = ds["hole_mask"].isel(time=slice(start, start + _DATES_PER_READ)).values
         for n, mask in enumerate(masks, start):
-            header.update({"DATE-OBS": moments[n], "DSUN_OBS": distances[n]})
-            header["HGLT_OBS"] = float(ds["central_latitude"].values[n])
-            header["CAR_ROT"] = int(ds["carrington_rotation"].values[n])
+            header = carrington_header(len(mask), ds["time"].values[n]) | {
+                "CHKIND": "holes",
+                "BUNIT": "",
+            }
             with replacing(paths[n]) as partial:
-                fits.PrimaryHDU(mask.astype(np.float32), header).writeto(partial)
+                fits.PrimaryHDU(mask.astype(np.float32), fits.Header(header)).writeto(partial)
     return paths
 
 
@@ -67,7 +62,7 @@ def write_netcdf(
 
 def scores_table(ds: xr.Dataset) -> pd.DataFrame:
     """A row for each date and member that was ranked."""
-    first = ["rank", "p_good", "good"]
+    first = [name for name in ("rank", "tier", "score", "p_good", "good") if name in ds]
     names = [
         str(n) for n, v in ds.data_vars.items() if v.dims == ("time", "model") and n not in first
     ]

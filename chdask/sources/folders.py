@@ -10,9 +10,15 @@ from collections.abc import Iterator, Mapping
 
 from chdask.store.manifest import File, Manifest
 
-_INPUT_NAME = re.compile(
-    r"[^.].*\.(fits?|fts|h5|hdf5|nc|jp2)(\.gz|\.fz)?", re.IGNORECASE | re.DOTALL
+_MAP_NAME = re.compile(r"[^.].*\.(fits?|fts|h5|hdf5|nc|jp2)(\.gz|\.fz)?", re.IGNORECASE | re.DOTALL)
+_TABLE_NAME = re.compile(
+    r"[^.].*\.(dat|cdf|csv|tsv|txt|asc|lst|json)(\.gz)?", re.IGNORECASE | re.DOTALL
 )
+
+
+def is_named_like_a_table(path: str) -> bool:
+    """Whether a file could hold measured wind."""
+    return _TABLE_NAME.fullmatch(path.rpartition("/")[2]) is not None
 
 
 def stamp_of(path: str) -> str | None:
@@ -39,7 +45,7 @@ def _inputs_in(folder: str, visited: set[str]) -> Iterator[str]:
         if os.path.isdir(entry) if entry.is_symlink() else entry.is_dir():
             if not name.startswith(".") and name != "lost+found":
                 yield from _inputs_in(entry.path, visited)
-        elif _INPUT_NAME.fullmatch(name):
+        elif _MAP_NAME.fullmatch(name) or _TABLE_NAME.fullmatch(name):
             yield entry.path
 
 

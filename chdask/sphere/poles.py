@@ -26,3 +26,8 @@ def filled(br: np.ndarray) -> np.ndarray:
             mean = np.average(np.nanmean(half[ring], axis=1), weights=areas[ring])
             half[gaps & (lat[:, None] > grid.BAND_DEGREES)] = mean
     return field
+
+
+def gap_share(br: np.ndarray) -> float:
+    """The share of the Sun's area on which the field is unknown even after `filled`."""
+    return float(grid.area(np.isnan(filled(br)))) / (4 * np.pi)

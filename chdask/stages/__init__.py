@@ -12,9 +12,12 @@ from chdask.stages import (
     match,
     merge,
     pfss,
+    propagate,
+    rank,
     read,
     refine,
     segment,
+    verify,
 )
 
 GRAPH: Graph = (
@@ -35,14 +38,19 @@ GRAPH: Graph = (
     refine.HENNEY_HARVEY,
     match.POLARITY,
     catalogue.HOLES,
+    verify.MEASURED,
     # Each of its members.
     read.MODELS,
     pfss.PFSS,
     match.MEMBERS,
     catalogue.MEMBERS,
     check.MEMBERS,
+    propagate.PROPAGATE,
+    verify.MEMBERS_BEFORE,
+    verify.MEMBERS_AFTER,
     # The members together.
     classify.DEFAULT,
     classify.PAPER,
+    rank.RANK,
     check.FLAGS,
 )

@@ -1,4 +1,4 @@
-"""The experts' verdict on each member, and the members' order."""
+"""The experts' verdict on each member."""
 
 from dataclasses import replace
 
@@ -6,13 +6,11 @@ import numpy as np
 
 from chdask.engine.stage import Given, Results, Scope, Stage
 from chdask.errors import InputError
-from chdask.variables import AGREEMENT, PAPER_FEATURES, named
-
-_SCORES = ("recall", "precision", "jaccard")
+from chdask.variables import AGREEMENT, PAIR_SCORES, PAPER_FEATURES, named
 
 
 def classify(given: Given) -> Results:
-    from chdask.classification.classifier import inputs_of, load_classifier, ranks
+    from chdask.classification.classifier import inputs_of, load_classifier
 
     (part,) = given.weights.values()
     classifier = load_classifier(part)
@@ -20,14 +18,11 @@ def classify(given: Given) -> Results:
     if lacking := set(inputs_of(classifier.features)) - set(scores):
         raise InputError(f"classify needs '{min(lacking)}'. See chdask.match.")
     p_good = classifier.probability(scores)
-    results = {"p_good": p_good, "good": p_good > 0.5, "rank": ranks(p_good, scores["jaccard"])}
-    for outline in ("tight", "loose"):
-        results[f"{outline}_rank"] = np.full(len(p_good), np.nan)
-        if f"{outline}_jaccard" in scores:
-            moved = scores | {name: scores[f"{outline}_{name}"] for name in _SCORES}
-            results[f"{outline}_rank"] = ranks(classifier.probability(moved), moved["jaccard"])
     compared = np.isfinite(scores["jaccard"])
-    return {name: np.where(compared, values, np.nan) for name, values in results.items()}
+    return {
+        "p_good": np.where(compared, p_good, np.nan),
+        "good": np.where(compared, p_good > 0.5, np.nan),
+    }
 
 
 DEFAULT = Stage(
@@ -37,10 +32,10 @@ DEFAULT = Stage(
     classify,
     when=lambda settings: settings.method != "paper",
     needs=("jaccard",),
-    may_use=(*PAPER_FEATURES, *AGREEMENT),
+    may_use=(*PAPER_FEATURES, *PAIR_SCORES, *AGREEMENT),
     weights=("classifier",),
     quotes=("skill", "families"),
-    makes=named("p_good", "good", "rank", "tight_rank", "loose_rank"),
+    makes=named("p_good", "good"),
 )
 PAPER = replace(
     DEFAULT,

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from chdask.engine.stage import Given, Results, Scope, Stage
-from chdask.variables import ABSENT, AGREEMENT, PAPER_FEATURES, VARIABLES, named
+from chdask.variables import ABSENT, AGREEMENT, PAIR_SCORES, PAPER_FEATURES, VARIABLES, named
 
 
 def _seen(given: Given, br: np.ndarray) -> np.ndarray:
@@ -58,7 +58,7 @@ def match(given: Given) -> Results:
     matches = match_ensemble(holes * inside, (model * inside for model in models), gate)
     results: dict[str, list[Any]] = {name: [] for name in given.stage.made}
     for model, opened, found in zip(models, given["model_open"], matches, strict=True):
-        scores: dict[str, Any] = features.paper_features(found)
+        scores: dict[str, Any] = features.paper_features(found) | features.pair_scores(found)
         scores |= {"observed_pair": found.observed_pair, "model_pair": found.model_pair}
         solved = opened != ABSENT
         for prefix, (observed, cells) in views.items():
@@ -87,6 +87,6 @@ MEMBERS = Stage(
     may_use=("hole_probability", "euv_age", "euv_mu", "central_latitude", "central_longitude"),
     settings=("method",),
     weights=("gate", "paper_gate"),
-    makes=named("observed_pair", "model_pair", *PAPER_FEATURES, *AGREEMENT),
+    makes=named("observed_pair", "model_pair", *PAPER_FEATURES, *PAIR_SCORES, *AGREEMENT),
     milliseconds=1.2,
 )

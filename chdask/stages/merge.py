@@ -30,7 +30,7 @@ MERGE = Stage(
             "disk",
             "fill_within",
             many=True,
-            past_only=True,
+            side="past",
             step="cadence",
             makes_dates=True,
             joins=False,

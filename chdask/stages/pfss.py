@@ -1,11 +1,13 @@
 """Members made from the magnetogram: one for each source-surface height and realisation."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from chdask.engine.stage import Given, Results, Scope, Stage, Uses
+from chdask.errors import InputError
 from chdask.settings import Settings
 from chdask.store.manifest import Input
-from chdask.variables import Member, named
+from chdask.variables import OUTER_MAPS, Member, named
 
 MAX_GAP_SHARE = 0.1
 """Every field line depends on the whole Sun, so a magnetogram with wider gaps gives no member."""
@@ -29,19 +31,27 @@ def members(settings: Settings, inputs: Sequence[Input]) -> list[Member]:
 
 
 def extrapolate(given: Given) -> Results:
-    from chdask import pfss
-    from chdask.sphere import grid, regrid
+    from chdask.corona import boundary, pfss
+    from chdask.sphere import grid, poles, regrid
 
     br, realisations = given["br"], given.get("br_realisations")
-    opened, fields = [], []
-    for member in given.members:
-        field = pfss.boundary_field(
-            br if realisations is None else realisations[member.realisation - 1]
+    made: dict[Member, tuple[Any, ...]] = {}
+    for number in {member.realisation for member in given.members}:
+        siblings = [member for member in given.members if member.realisation == number]
+        field = br if realisations is None else realisations[number - 1]
+        if round(poles.gap_share(field), 3) > MAX_GAP_SHARE:
+            raise InputError(
+                f"over {MAX_GAP_SHARE:.0%} of the field is unknown. PFSS needs the whole Sun's."
+            )
+        field = boundary.boundary_field(field)
+        coarse = regrid.resize(field, grid.MODEL_FIELD_ROWS)
+        coronas = pfss.extrapolate_heights(
+            field, [each.source_surface for each in siblings], len(br)
         )
-        opened.append(pfss.open_field(pfss.solve(field, member.source_surface), len(br)))
-        fields.append(regrid.resize(field, grid.MODEL_FIELD_ROWS))
-    offsets = [given.get("br_offset")] * len(opened)
-    return {"model_open": opened, "model_br": fields, "model_offset": offsets}
+        for member, corona in zip(siblings, coronas, strict=True):
+            made[member] = corona.open, coarse, given.get("br_offset"), *corona.outer
+    by_variable = zip(*(made[member] for member in given.members), strict=True)
+    return dict(zip(given.stage.made, by_variable, strict=True))
 
 
 PFSS = Stage(
@@ -53,6 +63,6 @@ PFSS = Stage(
     members=members,
     needs=("br",),
     may_use=("br_realisations", "br_offset"),
-    makes=named("model_open", "model_br", "model_offset"),
-    milliseconds=150,
+    makes=named("model_open", "model_br", "model_offset", *OUTER_MAPS),
+    milliseconds=20,
 )

@@ -8,7 +8,9 @@ from chdask import times
 from chdask.engine.stage import Given, Results, Scope, Stage, Uses
 from chdask.settings import Settings
 from chdask.store.manifest import Input
-from chdask.variables import Member, named
+from chdask.variables import OUTER_MAPS, Member, named
+
+MEMBER_MAPS = ("model_open", "model_br", *OUTER_MAPS)
 
 
 def _hours_after(each: Input, given: Given) -> float:
@@ -47,7 +49,7 @@ def members_of_files(settings: Settings, inputs: Sequence[Input]) -> list[Member
 def models(given: Given) -> Results:
     by_name = {each.series: (each, arrays) for each, arrays in given.inputs("model")}
     found = [by_name[member.name] for member in given.members]
-    maps = {name: [arrays.get(name) for _, arrays in found] for name in ("model_open", "model_br")}
+    maps = {name: [arrays.get(name) for _, arrays in found] for name in MEMBER_MAPS}
     return maps | {"model_offset": np.array([_hours_after(each, given) for each, _ in found])}
 
 
@@ -92,6 +94,6 @@ MODELS = Stage(
     inputs=(Uses("model"),),
     needs=("time",),
     members=members_of_files,
-    makes=named("model_open", "model_br", "model_offset"),
+    makes=named(*MEMBER_MAPS, "model_offset"),
     milliseconds=0.3,
 )

@@ -38,6 +38,8 @@ class Update:
     values: dict[str, Any] = field(default_factory=dict)
     """Small variables; None makes one blank."""
     changes_results: bool = True
+    ran: frozenset[str] = frozenset()
+    """The groups of stages that computed it."""
 
 
 def row_checksum(values: Any) -> str:

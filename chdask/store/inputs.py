@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from chdask import times
-from chdask.sphere import grid, poles
+from chdask.sphere import poles
 from chdask.store.manifest import Input
 from chdask.variables import Member, is_hole_channel
 
@@ -59,7 +59,6 @@ def described(
     if "br" in arrays:
         planes = arrays["br"].reshape(-1, *arrays["br"].shape[-2:])
         facts["realisations"] = len(planes) if arrays["br"].ndim == 3 else 0
-        unknown = max(grid.area(np.isnan(poles.filled(plane))) for plane in planes)
-        facts["gap_share"] = round(float(unknown) / (4 * np.pi), 3)
+        facts["gap_share"] = round(max(map(poles.gap_share, planes)), 3)
     series = product if kind == "disk" else ""
     return Input(kind, time, facts, series, preference=preference(facts.get("wavelength")))

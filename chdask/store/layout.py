@@ -12,7 +12,7 @@ import numpy as np
 
 from chdask.sphere import grid
 from chdask.store.backend import LEDGER
-from chdask.variables import COORDINATES, FIXED_SIZES, HOLE_PROPERTIES, Variable
+from chdask.variables import COORDINATES, FIXED_SIZES, HOLE_PROPERTIES, LEAD_HOURS, Variable
 
 FORMAT = 2
 FORMAT_ATTRIBUTE = "chdask_format"
@@ -36,6 +36,7 @@ def axes(rows: int) -> dict[str, np.ndarray]:
         "lon": grid.longitudes(rows),
         "field_lat": grid.latitudes(grid.MODEL_FIELD_ROWS),
         "field_lon": grid.longitudes(grid.MODEL_FIELD_ROWS),
+        "lead": LEAD_HOURS,
         "property": np.array(list(HOLE_PROPERTIES), object),
     }
 
@@ -66,7 +67,10 @@ def chunk_name(variable: Variable, when: int = 0, block: int = 0) -> str:
 
 def compression(variable: Variable) -> dict[str, Any]:
     """Blosc's settings. Noisy fields gain little from a slow codec; sparse maps gain a lot."""
-    noisy = variable.name in ("euv", "euv_age", "euv_mu", "br", "br_realisations", "model_br")
+    noisy = (
+        variable.name in ("euv", "euv_age", "euv_mu", "br", "br_realisations", "model_br")
+        or variable.rough
+    )
     shuffle = "noshuffle" if variable.dtype in ("str", "int8") else "shuffle"
     size = 1 if variable.dtype == "str" else np.dtype(variable.dtype).itemsize
     return {"cname": "lz4" if noisy else "zstd", "clevel": 1, "shuffle": shuffle, "typesize": size}

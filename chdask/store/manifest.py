@@ -87,6 +87,8 @@ class File(NamedTuple):
     needs_companion: bool = False
     undated: bool = False
     """It states no time of its own, so a declared one would count."""
+    passed_over: bool = False
+    """Its `reason` is only that it is no input, as with notes beside the maps."""
 
 
 class Forgotten(NamedTuple):

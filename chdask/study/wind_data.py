@@ -9,8 +9,8 @@ import numpy as np
 
 from chdask import times, wind
 from chdask.corona import pfss
+from chdask.corona.boundary import boundary_field
 from chdask.errors import InputError, UsageError
-from chdask.pfss import boundary_field
 from chdask.readers import container, wind_series
 from chdask.readers.load import load
 from chdask.sphere import grid, regrid
@@ -70,13 +70,7 @@ def chart_samples(paths: Iterable[Path], heights: Sequence[float]) -> Iterator[S
 
 def wsa_samples(paths: Iterable[Path]) -> Iterator[Sample]:
     """The WSA files among `paths` that have their outer planes."""
-    from astropy.io import fits
-
-    for path in paths:
-        source = load(path, "model")
-        planes, header = fits.getdata(path, header=True)
-        outer = wind.clean_wsa((planes[0], planes[1], planes[5]), header["RADOUT"], header["RADSS"])
-        if outer and source.time:
-            yield Sample(
-                wind.regrid_outer(outer, source.geometry), "wsa", header["RADSS"], source.time
-            )
+    for source in (load(path, "model") for path in paths):
+        if source.outer and source.time and source.member:
+            outer = wind.regrid_outer(source.outer, source.geometry)
+            yield Sample(outer, "wsa", source.member.source_surface, source.time)

@@ -7,10 +7,11 @@ import numpy as np
 from scipy import ndimage
 
 from chdask import times, weights
+from chdask.variables import LEAD_HOURS
 from chdask.wind import coefficients, hux
 from chdask.wind.boundary import ROWS, Outer, boundary
 
-LEADS = np.arange(-27 * 24, 7 * 24 + 1, 6).astype("m8[h]")
+LEADS = LEAD_HOURS.astype("m8[h]")
 """The times of a member's wind, from its date: -27 to +7 days in 137 steps of 6 hours."""
 _RINGS = slice(ROWS // 2 - 4, ROWS // 2 + 4)
 """The rows that span the Earth's latitudes, which stay within 7.3 degrees of the equator."""

@@ -5,7 +5,7 @@ ARG TORCH_INDEX=https://download.pytorch.org/whl/cpu
 COPY pyproject.toml constraints.txt README.md LICENSE /src/
 COPY chdask /src/chdask
 RUN pip install --no-cache-dir --index-url "$TORCH_INDEX" "$(grep ^torch== /src/constraints.txt)" \
-    && pip install --no-cache-dir -c /src/constraints.txt "/src[pfss]" \
+    && pip install --no-cache-dir -c /src/constraints.txt /src \
     && useradd --create-home --uid 1000 chdask
 USER 1000
 WORKDIR /data

@@ -1,0 +1,56 @@
+"""The score that members are ranked by, and which of them it cannot tell apart."""
+
+import numpy as np
+
+WIND_WEIGHT = 2 / 3
+"""The wind is what a forecaster wants right, and holes alone favour too low a source surface."""
+TYPICAL_SPEED_ERROR = 100.0
+"""km/s: about the error of a forecast that knows nothing, which then scores a half."""
+TIE = 0.03
+"""Scores closer than this change places from one day to the next."""
+
+
+def hole_score(agreement: np.ndarray, jaccard: np.ndarray) -> np.ndarray:
+    """The mean of the agreement hole by hole and of the overlap, from 0 to 1."""
+    return (agreement + jaccard) / 2
+
+
+def wind_score(speed_error: np.ndarray, polarity_hits: np.ndarray) -> np.ndarray:
+    """The mean of 1 / (1 + (error / 100 km/s)**2) and of the share of right polarities.
+
+    A measurement that lacks one of the two is judged by the other. NaN without either.
+    """
+    parts = np.array([1 / (1 + (speed_error / TYPICAL_SPEED_ERROR) ** 2), polarity_hits])
+    count = np.isfinite(parts).sum(axis=0)
+    return np.nansum(parts, axis=0) / np.where(count, count, np.nan)
+
+
+def combined(holes: np.ndarray, wind: np.ndarray) -> np.ndarray:
+    """The score of each member of one date.
+
+    Among members that have a wind score, one without gets their mean, so that it neither gains nor
+    loses by having none.
+    """
+    known = np.isfinite(wind)
+    if not known.any():
+        return holes
+    return (1 - WIND_WEIGHT) * holes + WIND_WEIGHT * np.where(known, wind, wind[known].mean())
+
+
+def places(*keys: np.ndarray) -> np.ndarray:
+    """Places from 1, by the first key from high to low, then by the next, then as given.
+
+    NaN where the first key is.
+    """
+    order = np.lexsort([-key for key in reversed(keys)])
+    return np.where(np.isnan(keys[0]), np.nan, np.argsort(order) + 1)
+
+
+def tiers(score: np.ndarray) -> np.ndarray:
+    """1 for the members within `TIE` of the best, 2 for those within it of the best of the rest."""
+    found, leader, tier = np.full(len(score), np.nan), np.inf, 0
+    for member in np.argsort(-score)[: np.isfinite(score).sum()]:
+        if score[member] < leader - TIE:
+            leader, tier = score[member], tier + 1
+        found[member] = tier
+    return found

@@ -1,0 +1,36 @@
+"""The members' order: by the holes, and by the wind before the date where there is any."""
+
+import numpy as np
+
+from chdask.engine.stage import Given, Results, Scope, Stage
+from chdask.variables import named
+
+
+def rank(given: Given) -> Results:
+    from chdask.classification import score
+
+    def optional(name: str) -> np.ndarray:
+        found = given.get(name)
+        return np.full(len(given["jaccard"]), np.nan, np.float32) if found is None else found
+
+    wind = score.wind_score(optional("speed_error_before"), optional("polarity_hits_before"))
+    holes = score.hole_score(given["hole_agreement"], given["jaccard"])
+    total = score.combined(holes, wind)
+    results = {"score": total, "hole_score": holes, "wind_score": wind, "tier": score.tiers(total)}
+    results["rank"] = score.places(total, given["jaccard"])
+    for outline in ("tight", "loose"):
+        jaccard = optional(f"{outline}_jaccard")
+        moved = score.combined(score.hole_score(given["hole_agreement"], jaccard), wind)
+        results[f"{outline}_rank"] = score.places(moved, jaccard)
+    return results
+
+
+RANK = Stage(
+    "classify.rank",
+    1,
+    Scope.DATE,
+    rank,
+    needs=("jaccard", "hole_agreement"),
+    may_use=("tight_jaccard", "loose_jaccard", "speed_error_before", "polarity_hits_before"),
+    makes=named("score", "hole_score", "wind_score", "rank", "tier", "tight_rank", "loose_rank"),
+)
