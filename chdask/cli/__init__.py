@@ -10,7 +10,7 @@ from typing import Annotated
 
 import typer
 
-from chdask.cli import archive, comparing, fetching, ranking, results, study
+from chdask.cli import archive, comparing, fetching, ranking, reporting, results, study
 from chdask.cli.common import print_json
 from chdask.errors import ChdaskError
 from chdask.version import __version__
@@ -23,7 +23,7 @@ app = typer.Typer(
 )
 for command in (
     *(archive.demo, archive.run, archive.status, archive.forget, archive.inspect),
-    *(ranking.rank, comparing.compare, results.report, results.export),
+    *(ranking.rank, comparing.compare, reporting.report, results.export),
     *(fetching.fetch, study.train, study.evaluate),
 ):
     app.command()(command)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from typer import Argument, Option
 
-from chdask.cli import common, ranking, results
+from chdask.cli import common, ranking, reporting
 from chdask.cli.common import print_json, print_list, printable
 from chdask.errors import ChdaskError
 
@@ -297,6 +297,6 @@ def demo(
     disks = str(folder / "disks.zarr")
     print("The same Sun from disk images:")
     _print_summary(api.run(demo.write_disk_days(folder, _DEMO_DAYS), disks, progress=True))
-    results.report(disks, folder / "disks-report")
+    reporting.report(disks, folder / "disks-report")
     print()
-    results.report(store, folder / "report")
+    reporting.report(store, folder / "report")
