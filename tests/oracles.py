@@ -6,7 +6,7 @@ from scipy.optimize import linear_sum_assignment
 from scipy.sparse.csgraph import connected_components
 
 from chdask.corona import pfss
-from chdask.matching import cluster, gate, recluster
+from chdask.matching import cluster, cover, gate
 from chdask.sphere import grid
 
 
@@ -93,7 +93,7 @@ class Holes:
         return np.reshape(shared, (len(self.cells), len(other.cells)))
 
 
-def _passes(is_model, own, other, distance, overlap, trees):
+def _log_odds(is_model, own, other, distance, overlap, trees):
     shared, nearest = overlap.sum(axis=1), distance.min(axis=1, initial=90)
     table = np.zeros((len(own.cells), len(gate.FEATURES)))
     for i, row in enumerate(table):
@@ -118,8 +118,21 @@ def _passes(is_model, own, other, distance, overlap, trees):
         row[13:] = [
             own.within[i, which].min(initial=90) for which in (shared > 0, nearest < nearest[i])
         ]
-    likely = (trees.predict(table) > 0) & (table[:, 9] <= gate.HOPELESS_DEGREES)
-    return likely | (table[:, 3] >= gate.SURE_OVERLAP)
+    odds = np.where(table[:, 9] <= gate.HOPELESS_DEGREES, trees.predict(table), -1e3)
+    return np.where(table[:, 3] >= gate.SURE_OVERLAP, np.maximum(odds, gate.SURE_ODDS), odds)
+
+
+def _least_cover(costs, first_alone, second_alone):
+    """The links of the cheapest edge cover, by its classical reduction to an assignment."""
+    first, second = np.minimum(first_alone, costs.min(1)), np.minimum(second_alone, costs.min(0))
+    saving = np.minimum(costs - first[:, None] - second, 0)
+    links = np.zeros(costs.shape, bool)
+    links[linear_sum_assignment(saving)] = True
+    links &= saving < 0
+    rows = np.flatnonzero(~links.any(1) & (first < first_alone))
+    columns = np.flatnonzero(~links.any(0) & (second < second_alone))
+    links[rows, costs.argmin(1)[rows]] = links[costs.argmin(0)[columns], columns] = True
+    return links
 
 
 def match(observed, model, trees):
@@ -131,40 +144,28 @@ def match(observed, model, trees):
             continue
         sides = Holes(observed == sign), Holes(model == sign)
         distance, overlap = sides[0].distances(sides[1]), sides[0].overlaps(sides[1])
-        keep = (
-            _passes(0, *sides, distance, overlap, trees),
-            _passes(1, *sides[::-1], distance.T, overlap.T, trees),
+        odds = (
+            _log_odds(0, *sides, distance, overlap, trees),
+            _log_odds(1, *sides[::-1], distance.T, overlap.T, trees),
         )
-        if not (keep[0].any() and keep[1].any()):
-            continue
-
-        def costs(first, second, distance=distance, overlap=overlap):
-            blocks = [[np.ix_(a, b) for b in second] for a in first]
-            return np.array(
-                [
-                    [recluster.cost(distance[at].min(), overlap[at].sum()) for at in row]
-                    for row in blocks
-                ]
+        mates = [side.cluster[:, None] == side.cluster for side in sides]
+        costs = np.zeros(distance.shape)
+        for i, j in np.ndindex(costs.shape):
+            areas = sides[0].area[i], sides[1].area[j]
+            costs[i, j] = (
+                cover.ODDS_PER_DEGREE * distance[np.ix_(mates[0][i], mates[1][j])].min()
+                + max(-odds[0][i], 0)
+                + max(-odds[1][j], 0)
+                + 1e-3 * distance[i, j]
+                + 1e-4 * (1 - (overlap[i, j] + 0.01 * min(areas)) / sum(areas))
             )
-
-        clusters = [
-            [np.flatnonzero(kept & (side.cluster == n)) for n in dict.fromkeys(side.cluster[kept])]
-            for side, kept in zip(sides, keep, strict=True)
-        ]
-        cost, split = costs(*clusters), len(clusters[0])
-        links = np.zeros((sum(cost.shape),) * 2, bool)
-        links[np.arange(split), split + cost.argmin(axis=1)] = True
-        links[cost.argmin(axis=0), split + np.arange(cost.shape[1])] = True
-        count, group = connected_components(links, directed=False)
-        groups = [
-            [np.concatenate([side[k] for k in np.flatnonzero(numbers == n)]) for n in range(count)]
-            for side, numbers in zip(clusters, (group[:split], group[split:]), strict=True)
-        ]
-        for partners in zip(*linear_sum_assignment(costs(*groups)), strict=True):
-            pairs += 1
-            for painted, side, members, n in zip(maps, sides, groups, partners, strict=True):
-                for hole in members[n]:
-                    painted.flat[side.cells[hole]] = pairs
+        links = _least_cover(costs, *(np.maximum(each, 0) for each in odds))
+        count, group = connected_components(np.block([[mates[0], links], [links.T, mates[1]]]))
+        groups, linked = np.split(group, [len(links)]), (links.any(1), links.any(0))
+        for painted, side, numbers, has_link in zip(maps, sides, groups, linked, strict=True):
+            for hole in np.flatnonzero(has_link):
+                painted.flat[side.cells[hole]] = pairs + 1 + numbers[hole]
+        pairs += count
     return maps
 
 

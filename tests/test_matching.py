@@ -10,7 +10,7 @@ from chdask.errors import InputError
 from chdask.matching import match_ensemble, match_maps, prepare
 from chdask.matching.assign import assign
 from chdask.matching.cluster import cluster
-from chdask.matching.gate import load_gate
+from chdask.matching.gate import LearnedGate, load_gate
 from chdask.sphere import grid
 from chdask.study import experts
 from tests import oracles
@@ -97,6 +97,21 @@ def test_an_ensemble_matches_as_its_members_do():
     observed, models = random_pair(0)[0], [random_pair(seed)[1] for seed in range(6)]
     for together, model in zip(match_ensemble(observed, models, gate()), models, strict=True):
         assert (together.model_pair == match_maps(observed, model).model_pair).all()
+
+
+class FixedOdds(LearnedGate):
+    def log_odds(self, pair):
+        return np.repeat(self.trees, pair.distance.shape)
+
+
+@pytest.mark.parametrize(
+    ("odds", "apart", "matched"),
+    [((3, -1), 4, True), ((1, -3), 4, False), ((1, 1), 10, True), ((1, 1), 30, False)],
+)
+def test_the_programme_weighs_both_holes_odds_and_their_distance(odds, apart, matched):
+    maps = polarity_map((0, 100, 5, 1)), polarity_map((0, 110 + apart, 5, 1))
+    found = match_maps(*maps, FixedOdds(np.array(odds, float)))
+    assert found.observed_matched.any() == found.model_matched.any() == matched
 
 
 def test_the_clustering_rules():

@@ -3,25 +3,11 @@
 from collections.abc import Sequence
 from itertools import pairwise
 
-import highspy
 import numpy as np
 
-from chdask.errors import ChdaskError
+from chdask.matching.highs import TOLERANCE, Programme
 
 _CANDIDATES = 6
-_TOLERANCE = 1e-9
-
-
-def _solver(constraints: int) -> highspy.Highs:
-    solver = highspy.Highs()
-    solver.setOptionValue("output_flag", False)
-    solver.setOptionValue("presolve", "off")
-    solver.setOptionValue("solver", "simplex")  # a vertex is integral; an interior point is not
-    solver.setOptionValue("threads", 1)
-    solver.setOptionValue("dual_feasibility_tolerance", _TOLERANCE)
-    ones, none = np.ones(constraints), np.zeros(0, np.int32)
-    solver.addRows(constraints, ones, ones, 0, np.zeros(constraints, np.int32), none, np.zeros(0))
-    return solver
 
 
 def _cheapest(costs: np.ndarray) -> np.ndarray:
@@ -44,7 +30,7 @@ def assign(problems: Sequence[np.ndarray]) -> list[np.ndarray]:
         return []
     starts = np.cumsum([0] + [len(costs) for costs in problems])
     total = int(starts[-1])
-    solver = _solver(2 * total)
+    programme = Programme(2 * total, most=1)
     entering = [_cheapest(costs) for costs in problems]
     outside = [~chosen for chosen in entering]
     pairs = []
@@ -53,26 +39,13 @@ def assign(problems: Sequence[np.ndarray]) -> list[np.ndarray]:
             np.concatenate([np.argwhere(e) + s for e, s in zip(entering, starts, strict=False)])
         )
         prices = np.concatenate([c[e] for c, e in zip(problems, entering, strict=True)])
-        count = len(prices)
-        solver.addCols(
-            *(count, prices, np.zeros(count), np.full(count, highspy.kHighsInf), 2 * count),
-            np.arange(0, 2 * count, 2, dtype=np.int32),
-            (pairs[-1] + np.array([0, total])).astype(np.int32).ravel(),
-            np.ones(2 * count),
-        )
-        if solver.run() == highspy.HighsStatus.kError:
-            # The process's one HiGHS thread pool was already started with another size.
-            solver.setOptionValue("threads", 0)
-            solver.run()
-        if solver.getModelStatus() != highspy.HighsModelStatus.kOptimal:
-            raise ChdaskError(f"HiGHS did not solve a matching: {solver.getModelStatus()}.")
-        solution = solver.getSolution()
-        duals = np.reshape(solution.row_dual, (2, total))
+        programme.add(prices, pairs[-1] + np.array([0, total]))
+        taken, duals = programme.solve()
         entering = []
         for costs, left, start in zip(problems, outside, starts, strict=False):
-            rows, columns = duals[:, start : start + len(costs)]
-            entering.append(left & (costs - rows[:, None] - columns < -_TOLERANCE))
+            rows, columns = duals.reshape(2, total)[:, start : start + len(costs)]
+            entering.append(left & (costs - rows[:, None] - columns < -TOLERANCE))
             left &= ~entering[-1]
-    chosen = np.concatenate(pairs)[np.array(solution.col_value) > 0.5]
+    chosen = np.concatenate(pairs)[taken]
     columns = chosen[np.argsort(chosen[:, 0]), 1]
     return [columns[a:b] - a for a, b in pairwise(starts)]

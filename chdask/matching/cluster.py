@@ -13,6 +13,9 @@ NEAR_DEGREES = 4.0
 SMALL_NEAR_DEGREES = 6.0
 """A small hole joins any hole this close."""
 SMALL_AREA = 20 * np.radians(1) ** 2
+UNMATCHED = -1
+Numbers = tuple[np.ndarray, np.ndarray]
+"""For each observed and each modelled hole, its pair's number from 1, or `UNMATCHED`."""
 
 
 @dataclass(frozen=True)

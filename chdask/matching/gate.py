@@ -29,9 +29,10 @@ FEATURES = (
 )
 _FAR = 90.0
 SURE_OVERLAP = 0.5
-"""A hole that lies at least this much inside the other map's holes is always matched."""
+SURE_ODDS = 3.0
+"""A hole that lies at least half inside the other map's holes has at least these log odds."""
 HOPELESS_DEGREES = 40.0
-"""A hole whose whole cluster is further than this from the other map's holes never is."""
+"""A hole whose cluster is further than this from the other map's holes is never matched."""
 
 
 @kernel
@@ -113,14 +114,14 @@ class LearnedGate:
     """Boosted trees that judge each hole, fitted to the experts' matches."""
 
     trees: Trees
-    follows_partners = True
 
-    def passes(self, pair: Comparison) -> np.ndarray:
-        """Per hole, observed first, whether it can be matched."""
+    def log_odds(self, pair: Comparison) -> np.ndarray:
+        """Per hole, observed first, the log odds that the experts would match it."""
         table = hole_features(pair)
+        odds = self.trees.predict(table)
+        odds[table[:, FEATURES.index("cluster_distance")] > HOPELESS_DEGREES] = -np.inf
         sure = table[:, FEATURES.index("overlap_share")] >= SURE_OVERLAP
-        possible = table[:, FEATURES.index("cluster_distance")] <= HOPELESS_DEGREES
-        return sure | (possible & (self.trees.predict(table) > 0))
+        return np.where(sure, np.maximum(odds, SURE_ODDS), odds)
 
 
 def cluster_differences(pair: Comparison) -> np.ndarray:
@@ -139,7 +140,6 @@ class MahalanobisGate:
     precision: np.ndarray
     """The inverse covariance of `cluster_differences` over the experts' pairs."""
     limit: np.ndarray
-    follows_partners = False
 
     def distances(self, pair: Comparison) -> np.ndarray:
         """Per hole, observed first, its cluster's least Mahalanobis distance to the other map."""

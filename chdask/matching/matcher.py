@@ -1,4 +1,4 @@
-"""Fig. 10: cluster, gate, re-cluster and assign, for each polarity."""
+"""Fig. 10: cluster the holes of both maps, and pair them as the gate calls for."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -7,12 +7,12 @@ import numpy as np
 
 from chdask import weights
 from chdask.errors import InputError
-from chdask.matching import recluster
-from chdask.matching.assign import assign
-from chdask.matching.cluster import Comparison, by_group, cluster
-from chdask.matching.gate import Gate, load_gate
+from chdask.matching.cluster import UNMATCHED, Comparison, cluster
+from chdask.matching.cover import cover
+from chdask.matching.gate import Gate, LearnedGate, load_gate
+from chdask.matching.recluster import recluster_and_assign
 
-UNMATCHED = -1
+__all__ = ["UNMATCHED", "Match", "match_ensemble", "match_maps"]
 
 
 @dataclass(frozen=True)
@@ -49,27 +49,11 @@ class Match:
 def match_ensemble(observed: np.ndarray, models: Iterable[np.ndarray], gate: Gate) -> list[Match]:
     """Match each of `models` to `observed`; all are prepared maps of -1, 0 and +1."""
     reference = cluster(observed)
-    matches, problems, owners = [], [], []
-    for model in models:
-        pair = Comparison.of(reference, cluster(model))
-        signs = (reference.holes.sign, pair.model.holes.sign)
-        match = Match(pair, *(np.full(len(sign), UNMATCHED, np.int16) for sign in signs))
-        matches.append(match)
-        passes, split, taken = gate.passes(pair), len(signs[0]), 0
-        for polarity in (1, -1):
-            keep = [
-                passes[:split] & (signs[0] == polarity),
-                passes[split:] & (signs[1] == polarity),
-            ]
-            if keep[0].any() and keep[1].any():
-                groups = recluster.equalise(pair, keep, gate.follows_partners)
-                problems.append(recluster.cost(*by_group(pair.distance, pair.overlap, *groups)))
-                owners.append((match, keep, groups, taken + 1))
-                taken += len(problems[-1])
-    for columns, (match, keep, groups, first) in zip(assign(problems), owners, strict=True):
-        match.observed_numbers[keep[0]] = first + groups[0][keep[0]]
-        match.model_numbers[keep[1]] = first + np.argsort(columns)[groups[1][keep[1]]]
-    return matches
+    pairs = [Comparison.of(reference, cluster(model)) for model in models]
+    found = (
+        cover(pairs, gate) if isinstance(gate, LearnedGate) else recluster_and_assign(pairs, gate)
+    )
+    return [Match(pair, *numbers) for pair, numbers in zip(pairs, found, strict=True)]
 
 
 def match_maps(observed: np.ndarray, model: np.ndarray, gate: Gate | None = None) -> Match:

@@ -1,9 +1,13 @@
-"""Merge the clusters that passed the gate until both maps have equally many (section III-B4)."""
+"""The paper's matcher: merge the clusters that pass the gate to equal counts, then assign them."""
+
+from collections.abc import Sequence
 
 import numpy as np
 
 from chdask.jit import kernel
-from chdask.matching.cluster import Comparison, by_group
+from chdask.matching.assign import assign
+from chdask.matching.cluster import UNMATCHED, Comparison, Numbers, by_group
+from chdask.matching.gate import MahalanobisGate
 from chdask.sphere.run_kernels import join, root
 
 OVERLAP_WEIGHT = 0.01
@@ -29,22 +33,6 @@ def _renumber(groups: np.ndarray, parent: np.ndarray, order: np.ndarray) -> np.n
     return result
 
 
-@kernel
-def _sharing_partners(costs: np.ndarray) -> np.ndarray:
-    """A union-find forest over rows and then columns that links each to its cheapest partner."""
-    rows, columns = costs.shape
-    parent, best_row = np.arange(rows + columns), np.zeros(columns, np.int64)
-    for i in range(rows):
-        best = 0
-        for j in range(columns):
-            best = j if costs[i, j] < costs[i, best] else best
-            best_row[j] = i if costs[i, j] < costs[best_row[j], j] else best_row[j]
-        join(parent, i, rows + best)
-    for j in range(columns):
-        join(parent, best_row[j], rows + j)
-    return parent
-
-
 def _nearest_first(distance: np.ndarray, merges: int) -> np.ndarray:
     """A union-find forest after `merges` steps of single linkage."""
     parent = np.arange(len(distance))
@@ -56,31 +44,44 @@ def _nearest_first(distance: np.ndarray, merges: int) -> np.ndarray:
     return parent
 
 
-def equalise(pair: Comparison, passes: list[np.ndarray], follow_partners: bool) -> list[np.ndarray]:
+def equalise(pair: Comparison, passes: list[np.ndarray]) -> list[np.ndarray]:
     """Group numbers of the observed and of the model's holes, equally many; -1 where not `passes`.
 
-    `passes` selects holes of one polarity, at least one on each side. The paper merges the nearest
-    clusters of the map that has more, which can join holes that belong to different partners. With
-    `follow_partners`, clusters merge if they have the same cheapest partner instead.
+    `passes` selects holes of one polarity, at least one on each side. The nearest clusters of the
+    map that has more are merged (section III-B4).
     """
     sides = (pair.observed, pair.model)
-    groups = [
+    clusters = [
         _renumber(np.where(keep, side.cluster, -1), np.arange(len(keep)), side.holes.order)
         for side, keep in zip(sides, passes, strict=True)
     ]
-    costs = cost(*by_group(pair.distance, pair.overlap, *groups))
-    if follow_partners:
-        parent = _sharing_partners(costs)
-        groups[1][passes[1]] += len(costs)
-        parents = [parent, parent]
-    else:
-        parents = [
-            _nearest_first(
-                by_group(side.distance, side.distance, own, own)[0], n - min(costs.shape)
-            )
-            for side, own, n in zip(sides, groups, costs.shape, strict=True)
-        ]
-    return [
-        _renumber(own, parent, side.holes.order)
-        for side, own, parent in zip(sides, groups, parents, strict=True)
-    ]
+    fewest, groups = min(own.max() for own in clusters), []
+    for side, own in zip(sides, clusters, strict=True):
+        distance = by_group(side.distance, side.distance, own, own)[0]
+        groups.append(
+            _renumber(own, _nearest_first(distance, own.max() - fewest), side.holes.order)
+        )
+    return groups
+
+
+def recluster_and_assign(pairs: Sequence[Comparison], gate: MahalanobisGate) -> list[Numbers]:
+    """Match each pair of maps, one polarity at a time."""
+    numbers, problems, owners = list[Numbers](), [], []
+    for pair in pairs:
+        signs = (pair.observed.holes.sign, pair.model.holes.sign)
+        observed, model = (np.full(len(sign), UNMATCHED, np.int16) for sign in signs)
+        numbers.append((observed, model))
+        passes, taken = np.split(gate.passes(pair), [len(observed)]), 0
+        for polarity in (1, -1):
+            keep = [ok & (sign == polarity) for ok, sign in zip(passes, signs, strict=True)]
+            if keep[0].any() and keep[1].any():
+                groups = equalise(pair, keep)
+                problems.append(cost(*by_group(pair.distance, pair.overlap, *groups)))
+                owners.append((observed, model, keep, groups, taken + 1))
+                taken += len(problems[-1])
+    for columns, (observed, model, keep, groups, first) in zip(
+        assign(problems), owners, strict=True
+    ):
+        observed[keep[0]] = first + groups[0][keep[0]]
+        model[keep[1]] = first + np.argsort(columns)[groups[1][keep[1]]]
+    return numbers
