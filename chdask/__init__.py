@@ -12,11 +12,21 @@ from chdask.version import __version__
 if TYPE_CHECKING:
     from chdask import matching, plot
     from chdask.api import forget, open_catalogue, run, status
-    from chdask.datasets import apply, classify, extrapolate, match, propagate, segment
+    from chdask.datasets import (
+        apply,
+        classify,
+        describe,
+        extrapolate,
+        match,
+        propagate,
+        segment,
+        verify,
+    )
     from chdask.engine.stage import Scope, Stage
     from chdask.reading import combine, read
     from chdask.report.comparison import compare
     from chdask.store.opening import open_store as open
+    from chdask.sunpy_maps import to_map
     from chdask.variables import Variable
 
 __all__ = [
@@ -29,6 +39,7 @@ __all__ = [
     "classify",
     "combine",
     "compare",
+    "describe",
     "extrapolate",
     "forget",
     "match",
@@ -41,10 +52,22 @@ __all__ = [
     "run",
     "segment",
     "status",
+    "to_map",
+    "verify",
 ]
 _MODULES = {
     "api": ("forget", "open_catalogue", "run", "status"),
-    "datasets": ("apply", "classify", "extrapolate", "match", "propagate", "segment"),
+    "datasets": (
+        "apply",
+        "classify",
+        "describe",
+        "extrapolate",
+        "match",
+        "propagate",
+        "segment",
+        "verify",
+    ),
+    "sunpy_maps": ("to_map",),
     "report.comparison": ("compare",),
     "engine.stage": ("Scope", "Stage"),
     "reading": ("combine", "read"),

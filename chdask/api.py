@@ -1,12 +1,15 @@
 """The Python entry points to a store."""
 
+import contextlib
+import tempfile
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from chdask.engine import forgetting, runner, session
 from chdask.engine import status as store_status
 from chdask.engine.stage import Stage
+from chdask.errors import ChdaskError, UsageError
 from chdask.settings import configure
 from chdask.stages import GRAPH
 from chdask.store import backend
@@ -18,7 +21,7 @@ if TYPE_CHECKING:
 
 
 def run(
-    inputs: str | Path | Iterable[str | Path] | None = None,
+    inputs: "str | Path | Iterable[str | Path] | xr.Dataset | None" = None,
     store: str | Path | None = None,
     client: Any = None,
     *,
@@ -33,7 +36,8 @@ def run(
     Parameters
     ----------
     inputs
-        Files, folders or globs. Without any, those that the store was given before.
+        Files, folders or globs. Without any, those that the store was given before. Or a dataset
+        with a `time` and any of `euv`, `br`, `model_open` and `hole_mask`, as `chdask.read` takes.
     store
         A path, or s3://bucket/path.
     client
@@ -44,16 +48,60 @@ def run(
         Stages of your own, to run after chdask's.
     **options
         Any key of the configuration, such as `method`, `pfss`, `euv`, `start` or `workers`.
+
+    Returns
+    -------
+    Summary
+        What `chdask run --json` prints, and the `exit_code`.
+
+    Examples
+    --------
+    >>> summary = chdask.run(ds[["euv", "br"]].isel(time=[0, 1]), "two_dates.zarr")
+    >>> summary.dates, summary.computed["segment"]
+    (2, 2)
     """
-    paths = inputs if inputs is None or isinstance(inputs, str | Path) else list(inputs)
-    settings = configure(config, inputs=paths, store=store, **options)
-    return runner.run((*GRAPH, *stages), settings, client, dry_run, progress)
+    if not all(isinstance(stage, Stage) for stage in stages):
+        raise UsageError("`stages` must be a list of chdask.Stage.")
+    graph = (*GRAPH, *stages)
+    if not hasattr(inputs, "data_vars"):
+        paths = (
+            list(inputs) if isinstance(inputs, Iterable) and not isinstance(inputs, str) else inputs
+        )
+        return runner.run(
+            graph,
+            configure(config, inputs=paths, store=store, **options),
+            client,
+            dry_run,
+            progress,
+        )
+    from chdask.sources.datasets import write_maps
+
+    with tempfile.TemporaryDirectory(prefix="chdask-dataset-") as folder:
+        settings = configure(config, store=store, **options)
+        write_maps(cast("xr.Dataset", inputs), Path(folder))
+        return runner.run(graph, settings, client, dry_run, progress, passing=[folder])
 
 
 def status(path: str | Path, verify: bool = False) -> dict[str, Any]:
     """Describe a store without opening any input file.
 
-    With `verify`, also check every chunk, and have the next run repair what is damaged.
+    Parameters
+    ----------
+    path
+        A path, or s3://bucket/path.
+    verify
+        Also check every chunk, and have the next run repair what is damaged.
+
+    Returns
+    -------
+    dict
+        What `chdask status --json` prints.
+
+    Examples
+    --------
+    >>> found = chdask.status("chdask-demo/store.zarr", verify=True)
+    >>> found["dates"], found["damaged"]
+    (6, [])
     """
     return store_status.status(GRAPH, path, verify)
 
@@ -78,6 +126,16 @@ def forget(
         A file or folder. Its content stays out, wherever it turns up again.
     dry_run
         Only say what would change.
+
+    Returns
+    -------
+    Forgetting
+        `what` is forgotten, and the `dates` that this changes.
+
+    Examples
+    --------
+    >>> chdask.forget("chdask-demo/store.zarr", date="2020-03-02", dry_run=True).dates
+    [{'time': '2020-03-02T12:00', 'stages': [], 'reason': 'withdrawn'}]
     """
     return forgetting.forget(GRAPH, store, date, member, input, undo, dry_run, progress)
 
@@ -90,12 +148,41 @@ def weights_of(store: str | Path, name: str) -> Part:
 
 
 def open_catalogue(store: "str | Path | xr.Dataset", tracks: bool = True) -> "pd.DataFrame":
-    """One row for each hole of each date, from a store or from a dataset that `chdask.open` gave.
+    """One row for each hole of each date.
 
-    With `tracks`, holes are also followed from date to date, which reads every date's label map.
-    Tracks start at the dataset's first date, so select rows afterwards to keep their names.
+    Parameters
+    ----------
+    store
+        A store, or a dataset from `chdask.open` or `chdask.describe`.
+    tracks
+        Also follow the holes from date to date, which reads every date's label map. A selection
+        from a store gets the names that its holes have in the whole store.
+
+    Returns
+    -------
+    pandas.DataFrame
+        Its `attrs["units"]` has the columns' units.
+
+    Examples
+    --------
+    >>> holes = chdask.open_catalogue(ds.isel(time=-1))
+    >>> holes["track"][0][:10], holes.attrs["units"]["area"]
+    ('CH20200301', 'km2')
     """
+    import xarray as xr
+
     from chdask.catalogue.table import hole_table
     from chdask.store.opening import open_indexed
 
-    return hole_table(open_indexed(store) if isinstance(store, str | Path) else store, tracks)
+    if not isinstance(store, xr.Dataset):
+        return hole_table(open_indexed(store), tracks)
+    source = store["hole_table"].encoding.get("source") if "hole_table" in store else None
+    if not (tracks and source and "time" in store and store["time"].size):
+        return hole_table(store, tracks)
+    own = hole_table(store, tracks=False)
+    with contextlib.suppress(ChdaskError):  # the store may have gone or changed since it was opened
+        whole = hole_table(open_indexed(source).sel(time=slice(None, store["time"].values.max())))
+        chosen = whole[whole["time"].isin(own["time"])].reset_index(drop=True)
+        if chosen[own.columns].equals(own):
+            return chosen
+    return hole_table(store)

@@ -66,7 +66,7 @@ def disk_image(
     data = _QUIET_COUNTS * 10**decades * np.exp(-height / _SCALE_HEIGHT)
 
     header: dict[str, Any] = {
-        **{"TELESCOP": "SDO/AIA", "INSTRUME": "AIA_2", "ORIGIN": "chdask demo: synthetic"},
+        **{"TELESCOP": "SDO/AIA", "INSTRUME": "AIA_2", "ORIGIN": "synthetic, for the chdask demo"},
         **{"WAVELNTH": 193, "WAVEUNIT": "angstrom", "BUNIT": "DN", "EXPTIME": 2.0, "QUALITY": 0},
         **{"DATE-OBS": time.isoformat(timespec="seconds"), "RSUN_REF": _RADIUS},
         **{"CRLN_OBS": longitude, "CRLT_OBS": latitude, "DSUN_OBS": distance},

@@ -16,8 +16,8 @@ ABSENT = -128
 
 CATALOGUE_ROWS = 1024
 HOLE_PROPERTIES = {
-    "area": "true area in km2, weighted by probability",
-    "area_uncertainty": "half the difference between the loose and the tight outline, in km2",
+    "area": "true area in km2",
+    "area_uncertainty": "its uncertainty in km2",
     "lat": "latitude of the spherical centroid in degrees",
     "lon": "Carrington longitude of the spherical centroid in degrees",
     "lat_min": "southern edge in degrees",
@@ -25,15 +25,29 @@ HOLE_PROPERTIES = {
     "lon_start": "eastern edge in degrees; the hole runs from here towards greater longitudes",
     "lon_extent": "width in degrees of longitude; 360 for a hole that circles a pole",
     "polarity": "+1 or -1: the majority sign of the smoothed field; 0 where that is unknown",
-    "signed_flux": "net radial flux in Mx, weighted by probability",
-    "unsigned_flux": "unsigned radial flux in Mx, weighted by probability",
+    "signed_flux": "net radial flux in Mx",
+    "unsigned_flux": "unsigned radial flux in Mx",
     "unipolarity": "net over unsigned flux, from 0 to 1",
     "mean_intensity": "mean EUV intensity in the input's units",
     "touches_gap": "whether the hole borders on unobserved cells",
 }
+HOLE_QUALITIES = {
+    "flux_uncertainty": "the uncertainty of its net flux that comes from its outline, in Mx",
+    "age": "mean hours since it was seen, in a map from disk images",
+    "limb_share": "share of the hole and its rim that a disk image saw at mu below 0.4",
+    "seam_share": "the same, beside a gap or where different images meet",
+    "old_share": "the same, seen more than 36 hours earlier",
+}
+HOLE_UNITS = {
+    **dict.fromkeys(("area", "area_uncertainty"), "km2"),
+    **dict.fromkeys(("lat", "lon", "lat_min", "lat_max", "lon_start", "lon_extent"), "degree"),
+    **dict.fromkeys(("signed_flux", "unsigned_flux", "flux_uncertainty"), "Mx"),
+    "age": "h",
+}
 LEAD_HOURS = np.arange(-27 * 24, 7 * 24 + 1, 6)
 FIXED_SIZES = {
     "lead": len(LEAD_HOURS),
+    "quality": len(HOLE_QUALITIES),
     "hole": CATALOGUE_ROWS,
     "property": len(HOLE_PROPERTIES),
     "field_lat": 72,
@@ -188,6 +202,7 @@ LAYOUT = tuple(replace(variable, always=True) for variable in [
         ("field_lon", "float64", "degrees_east", "Carrington longitude of the 2.5 degree grid")),
     *_group(("lead",), ("lead", "int64", "hours", "time from the date, for the wind")),
     *_group(("property",), ("property", "str", "", "column of the hole catalogue")),
+    *_group(("quality",), ("quality", "str", "", "further column of the hole catalogue")),
 ])
 """The arrays that describe the store and its dates. No stage makes them."""
 _MADE = [
@@ -272,10 +287,14 @@ _MADE = [
         ("hole_label", "int16", "1", "number of the hole in the catalogue, largest first, or 0")),
     *_group(("time", "hole", "property"),
         ("hole_table", "float32", "", "the catalogue; see chdask.open_catalogue")),
+    *_group(("time", "hole", "quality"),
+        ("hole_quality", "float32", "", "how well each hole of the catalogue is known")),
     *_group(DATE,
         ("hole_count", "float32", "1", "number of holes"),
-        ("hole_area", "float32", "km2", "expected hole area: the integral of the probability"),
+        ("hole_area", "float32", "km2", "area of the holes"),
+        ("hole_area_uncertainty", "float32", "km2", "its uncertainty, which holds 2 times in 3"),
         ("open_flux", "float32", "Mx", "sum over holes of the magnitude of their net flux"),
+        ("open_flux_uncertainty", "float32", "Mx", "its uncertainty from the holes' outlines"),
         ("flux_coverage", "float32", "1", "share of the hole area whose field was measured")),
     *_group(SCORE,
         ("model_area", "float32", "km2", "the model's open area, on observed cells"),

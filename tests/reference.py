@@ -8,7 +8,7 @@ import typer
 import chdask
 from chdask.cli import app
 from chdask.stages import GRAPH
-from chdask.variables import HOLE_PROPERTIES, VARIABLES
+from chdask.variables import HOLE_PROPERTIES, HOLE_QUALITIES, VARIABLES
 from tests.helpers import ROOT
 
 
@@ -55,7 +55,10 @@ def functions():
         "classify",
         "extrapolate",
         "propagate",
+        "verify",
+        "describe",
         "compare",
+        "to_map",
         "apply",
     ]
     found = {name: getattr(chdask, name) for name in names} | {
@@ -76,7 +79,8 @@ TABLES = {
         [(f"`{v.name}`", ", ".join(v.dims), v.units, v.description) for v in VARIABLES.values()],
     ),
     "catalogue": lambda: table(
-        ["column", "meaning"], [(f"`{k}`", v) for k, v in HOLE_PROPERTIES.items()]
+        ["column", "meaning"],
+        [(f"`{k}`", v) for k, v in (HOLE_PROPERTIES | HOLE_QUALITIES).items()],
     ),
     "stages": lambda: table(
         ["stage", "of", "inputs", "reads", "settings and weights", "makes"],

@@ -1,21 +1,25 @@
 import numpy as np
 import pandas as pd
 import pytest
+import xarray as xr
+from hypothesis import given
+from hypothesis import strategies as st
 
 import chdask
 from chdask.catalogue import properties
 from chdask.catalogue.tracking import Tracker, drift
 from chdask.segmentation.refine import outlines
 from chdask.sphere import grid
-from tests.helpers import DAYS, cap
+from tests.helpers import DAYS, cap, cli, results
 
 RADIUS_KM = 695_700
 
 
-def describe(mask, probability=None, br=-4.0):
-    probability = mask.astype(np.float32) if probability is None else probability
-    euv, field = np.where(mask, 50.0, 150.0), np.full(mask.shape, br, np.float32)
-    return properties.describe_holes(mask, probability, outlines(probability), euv, field)
+def describe(mask, unobserved=None):
+    euv, field = np.where(mask, 50.0, 150.0), np.full(mask.shape, -4.0, np.float32)
+    unobserved = np.zeros_like(mask) if unobserved is None else unobserved
+    bounds = outlines(mask.astype(np.float32))
+    return properties.describe_holes(mask, bounds, euv, field, None, {}, unobserved)
 
 
 @pytest.mark.parametrize(
@@ -47,17 +51,21 @@ def test_analytic_caps(lat, lon, radius):
         hole["mean_intensity"],
         hole["touches_gap"],
     ) == pytest.approx((-1, 1, 50, 0))
-    assert 0.5 < hole["area_uncertainty"] / (area * 2 / radius) < 1.2  # an edge good to a degree
+    band = hole["area_uncertainty"] / properties.AREA_FACTOR
+    assert 1 < band / (area * 2 / radius) < 2.4, "a sharp edge is good to a degree either way"
 
 
-def test_areas_are_weighted_by_probability_and_gaps_are_noticed():
-    probability = np.where(cap(0, 50, 10), 0.8, np.where(cap(0, 50, 12), 0.1, 0)).astype(np.float32)
-    probability[:, 60] = np.nan
-    hole = describe(probability > 0.2, probability)[1]
-    assert hole["area"] == pytest.approx(
-        grid.area(np.nan_to_num(probability)) * RADIUS_KM**2, rel=3e-3
-    )
-    assert hole["touches_gap"]
+def test_a_gap_beside_a_hole_is_noticed():
+    gap = np.zeros((180, 360), bool)
+    gap[:, 60] = True
+    holes = describe(cap(0, 50, 10) | cap(0, 150, 5), gap)[1]
+    assert holes["touches_gap"].tolist() == [True, False]
+
+
+def test_areas_are_those_of_the_mask(reference):
+    ds = results(reference)
+    areas = [grid.area(mask == 1) * RADIUS_KM**2 for mask in ds["hole_mask"].values]
+    np.testing.assert_allclose(ds["hole_area"], areas, rtol=1e-5)
 
 
 def test_a_date_without_holes():
@@ -106,7 +114,7 @@ def test_a_track_outlasts_a_gap_but_not_an_absence():
 
 def test_the_catalogue_of_a_store(reference):
     holes, ds = chdask.open_catalogue(reference), chdask.open(reference)
-    np.testing.assert_allclose(holes.groupby("time")["area"].sum(), ds["hole_area"], rtol=0.02)
+    np.testing.assert_allclose(holes.groupby("time")["area"].sum(), ds["hole_area"], rtol=1e-5)
     planted = holes[(holes["lat"].sub(22).abs() < 3) & (holes["lon"].sub(70).abs() < 3)]
     assert (len(planted), planted["track"].nunique(), set(planted["polarity"])) == (DAYS, 1, {1})
     pd.testing.assert_frame_equal(
@@ -119,3 +127,68 @@ def test_the_catalogue_of_a_store(reference):
         .between(pd.Timedelta(0), pd.Timedelta("28D"))
         .all()
     )
+
+
+def test_an_absorbed_hole_comes_back_as_a_split():
+    apart = cap(0, 100, 10) | cap(0, 120, 6)
+    first, merged, again = follow((0, apart), (1, apart | cap(0, 112, 4)), (2, apart))
+    assert merged == [(first[0].track, "merge", (first[1].track,))]
+    assert again[1] == ("CH20200103T0000-2", "split", (first[0].track,))
+
+
+def assert_consistent(holes):
+    """A track starts once, and is never heard of after another has taken it in."""
+    starts = holes["event"].isin(["birth", "split"])
+    assert (starts == ~holes["track"].duplicated()).all()
+    assert not holes.duplicated(["time", "track"]).any()
+    merges = holes[holes["event"] == "merge"]
+    absorbed = merges.assign(gone=merges["parents"].str.split()).explode("gone")
+    assert absorbed["gone"].is_unique
+    last = holes.groupby("track")["time"].max()
+    assert (last[absorbed["gone"]].values < absorbed["time"].values).all()
+    return len(absorbed)
+
+
+@given(st.lists(st.lists(st.integers(0, 9), min_size=1, max_size=6), min_size=2, max_size=6))
+def test_events_are_consistent_whatever_the_holes_do(places):
+    masks = [np.any([cap(0, 100 + 9 * n, 6) for n in date], axis=0) for date in places]
+    rows = [
+        (day, link.track, link.event, " ".join(link.parents))
+        for day, links in enumerate(follow(*enumerate(masks)))
+        for link in links
+    ]
+    assert_consistent(pd.DataFrame(rows, columns=["time", "track", "event", "parents"]))
+
+
+def test_names_do_not_depend_on_the_selection(reference, tmp_path):
+    whole = chdask.open_catalogue(reference)
+    last = whole[whole["time"] > "2020-03-03"].reset_index(drop=True)
+    assert last["track"].str.startswith("CH20200301").any()
+    pd.testing.assert_frame_equal(chdask.open_catalogue(chdask.open(reference).isel(time=-1)), last)
+    cli(
+        "export", reference, "--table", "holes", "--date", "2020-03-03", "--out", tmp_path / "h.csv"
+    )
+    assert pd.read_csv(tmp_path / "h.csv")["track"].tolist() == last["track"].tolist()
+
+
+@pytest.mark.parametrize(
+    ("age", "mu", "doubt"), [(0, 0.9, ""), (0, 0.3, "limb"), (100, 0.9, "old data")]
+)
+def test_a_change_where_the_view_is_poor_is_marked(age, mu, doubt):
+    shrinking, steady = [cap(0, 100, 12), cap(0, 100, 5)], cap(0, 250, 8)
+    maps = {
+        "hole_mask": [each | steady for each in shrinking],
+        "br": np.full((2, 180, 360), 3.0),
+        "euv_age": np.full((2, 180, 360), age),
+        "euv_mu": np.full((2, 180, 360), mu),
+    }
+    ds = xr.Dataset(
+        {name: (("time", "lat", "lon"), np.float32(each)) for name, each in maps.items()},
+        {
+            "time": pd.date_range("2020-01-01", periods=2),
+            "lat": grid.latitudes(180),
+            "lon": grid.longitudes(180),
+        },
+    )
+    later = chdask.open_catalogue(chdask.describe(ds)).iloc[2:].sort_values("lon")
+    assert later["doubt"].tolist() == [doubt, ""]

@@ -1,4 +1,6 @@
 import csv
+import shutil
+import subprocess
 
 import numpy as np
 import pandas as pd
@@ -76,3 +78,27 @@ def test_a_formula_stays_text_in_csv(tmp_path):
     )
     rows = list(csv.reader((tmp_path / "t.csv").read_text().splitlines()))[1:]
     assert rows == [[text, "-1.0"] for text in (f"'{MARKUP}", "'@a;=1", "' -2", "wsa")]
+
+
+@pytest.mark.parametrize("everything", [False, True])
+def test_netcdf_passes_a_cf_checker(files, tmp_path, everything):
+    """The lenient criteria let `model` follow `time`; CF only recommends the other order."""
+    if not shutil.which("compliance-checker"):
+        pytest.skip("the IOOS `compliance-checker` is not on the PATH")
+    chdask.run(sorted(files.glob("*/*20200302*")), tmp_path / "s.zarr", pfss=[2.5])
+    names = ",".join(chdask.open(tmp_path / "s.zarr", provenance=True)) if everything else ""
+    cli("export", tmp_path / "s.zarr", "--out", tmp_path / "a.nc", "--variables", names)
+    check = ["compliance-checker", "--test=cf:1.11", "--criteria=lenient", tmp_path / "a.nc"]
+    report = subprocess.run(check, capture_output=True, text=True)
+    assert report.returncode == 0, report.stdout + report.stderr
+    assert "All tests passed" in report.stdout
+
+
+@pytest.mark.parametrize(
+    ("table", "column", "unit"),
+    [("scores", "new_area", "sr"), ("holes", "signed_flux", "Mx"), ("dates", "hole_area", "km2")],
+)
+def test_tables_carry_their_units(reference, tmp_path, table, column, unit):
+    for name, load in (("t.csv", pd.read_csv), ("t.parquet", pd.read_parquet)):
+        cli("export", reference, "--out", tmp_path / name, "--table", table)
+        assert set(load(tmp_path / name)[f"{column}_unit"]) == {unit}

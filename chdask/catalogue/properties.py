@@ -1,5 +1,7 @@
 """Areas, positions and fluxes of the holes of one date."""
 
+from collections.abc import Mapping
+
 import numpy as np
 
 from chdask.jit import kernel
@@ -7,26 +9,31 @@ from chdask.sphere import filters, grid, regions
 
 KM2_PER_STERADIAN = grid.SOLAR_RADIUS_KM**2
 MAXWELL_PER_GAUSS_STERADIAN = KM2_PER_STERADIAN * 1e10
-RIM_DEGREES = 3
-"""Probability this near a hole's outline counts towards that hole."""
+RIM_DEGREES = 4
+"""What lies this near a hole's outline counts towards its uncertainty, and to how well it is seen.
+"""
+AREA_FACTOR, FLUX_FACTOR = 1.0, 1.0
+"""Of the band between a hole's tight and loose outline, these shares are its uncertainties. They
+are set so that two thirds of the experts' values lie within them on the training dates."""
+_NETWORK_CELL = np.radians(2.5) ** 2
 MIN_KNOWN_SHARE = 0.75
 """A hole has a polarity and a flux only if the field is known on this much of it."""
 
 
 @kernel
-def _with_rims(labels: np.ndarray, wanted: np.ndarray, reach: int) -> np.ndarray:
-    """Give each `wanted` cell outside the holes the label of the nearest hole within `reach`."""
+def _with_rims(labels: np.ndarray, near: np.ndarray, reach: int) -> np.ndarray:
+    """Give each cell that is `near` a hole, but in none, the label of the nearest."""
     rows, columns = labels.shape
     result = labels.copy()
     for row in range(rows):
         for column in range(columns):
-            if labels[row, column] or not wanted[row, column]:
+            if labels[row, column] or not near[row, column]:
                 continue
             for step in range(1, reach + 1):
                 west, east = (column - step) % columns, (column + step) % columns
                 south, north = max(row - step, 0), min(row + step, rows - 1)
-                near = max(labels[row, west], labels[row, east])
-                result[row, column] = max(near, labels[south, column], labels[north, column])
+                beside = max(labels[row, west], labels[row, east])
+                result[row, column] = max(beside, labels[south, column], labels[north, column])
                 if result[row, column]:
                     break
     return result
@@ -48,43 +55,66 @@ def _longitude_ranges(runs: np.ndarray, count: int, columns: int) -> np.ndarray:
     return ranges
 
 
+def total_uncertainty(uncertainties: np.ndarray) -> float:
+    """The uncertainty of a sum over holes, whose outlines err independently."""
+    return float(np.sqrt(np.nansum(uncertainties**2)))
+
+
+def territories(labels: np.ndarray) -> np.ndarray:
+    """A map of hole numbers, with each hole widened by its rim."""
+    reach = round(RIM_DEGREES * len(labels) / 180)
+    return _with_rims(labels, filters.spread(labels > 0, reach), reach)
+
+
 def describe_holes(
     mask: np.ndarray,
-    probability: np.ndarray,
     outlines: tuple[np.ndarray, np.ndarray],
     euv: np.ndarray,
     br: np.ndarray,
+    age: np.ndarray | None,
+    poorly_seen: Mapping[str, np.ndarray],
+    unobserved: np.ndarray,
 ) -> tuple[np.ndarray, dict[str, np.ndarray]]:
     """A map of hole numbers from 1, largest first, and each hole's properties in that order.
 
-    The mask errs on the large side by design. Areas and fluxes are therefore sums over the hole
-    and its rim weighted by `probability`, which is NaN where unobserved.
+    Parameters
+    ----------
+    outlines
+        The tight and the loose one.
+    age
+        Hours since each cell was seen, if the map says.
+    poorly_seen
+        Maps, of which each hole with its rim gets its share.
     """
     holes, rows = regions.find(mask), len(mask)
     step, order = 180 / rows, holes.order
     labels = holes.paint(np.argsort(order) + 1)
-    owners = _with_rims(labels, (probability > 0) | outlines[1], round(RIM_DEGREES / step)).ravel()
+    owners = territories(labels).ravel()
     cells = np.flatnonzero(owners)
     owner, areas = owners[cells] - 1, grid.cell_areas(rows)[cells // (2 * rows)]
 
-    def total(values: np.ndarray) -> np.ndarray:
-        return np.bincount(owner, areas * values, len(holes))
+    def with_rim(values: np.ndarray) -> np.ndarray:
+        return np.bincount(owner, areas * values.ravel()[cells], len(holes)).astype(float)
 
-    def at_cells(values: np.ndarray) -> np.ndarray:
-        return np.nan_to_num(values.ravel()[cells].astype(np.float32))
-
-    weight, field = at_cells(probability), at_cells(br)
-    signed, unsigned = total(weight * field), total(weight * np.abs(field))
-    known = holes.total(np.isfinite(br))[order] >= MIN_KNOWN_SHARE * holes.area[order]
-    signed, unsigned = np.where(known, [signed, unsigned], np.nan)
+    area = holes.area[order]
+    known = holes.total(np.isfinite(br))[order] >= MIN_KNOWN_SHARE * area
+    signed, unsigned = np.where(
+        known, [holes.total(each)[order] for each in (br, np.abs(br))], np.nan
+    )
+    band = with_rim(outlines[1] & ~outlines[0])
+    # A strip more or less has the hole's mean field, give or take the network's scatter.
+    strength = (
+        np.hypot(signed, unsigned * np.sqrt(_NETWORK_CELL / np.maximum(band, _NETWORK_CELL))) / area
+    )
+    whole = np.bincount(owner, areas, len(holes))
     lat, lon = grid.position(holes.direction[order])
     south, north = holes.row_range[:, order]
     start, width = _longitude_ranges(holes.runs, len(holes), 2 * rows)[:, order]
-    gaps = filters.spread(np.isnan(probability), 1)
+    gaps = filters.spread(unobserved, 1)
     with np.errstate(invalid="ignore"):
         return labels, {
-            "area": total(weight) * KM2_PER_STERADIAN,
-            "area_uncertainty": total(at_cells(outlines[1] & ~outlines[0])) * KM2_PER_STERADIAN / 2,
+            "area": area * KM2_PER_STERADIAN,
+            "area_uncertainty": AREA_FACTOR * band * KM2_PER_STERADIAN,
             "lat": lat,
             "lon": lon,
             "lat_min": south * step - 90,
@@ -97,7 +127,9 @@ def describe_holes(
             "unipolarity": np.abs(signed) / unsigned,
             "mean_intensity": (holes.total(euv) / holes.total(np.isfinite(euv)))[order],
             "touches_gap": holes.total(gaps)[order] > 0,
-        }
+            "flux_uncertainty": FLUX_FACTOR * band * strength * MAXWELL_PER_GAUSS_STERADIAN,
+            "age": np.full(len(holes), np.nan) if age is None else holes.total(age)[order] / area,
+        } | {f"{name}_share": with_rim(where) / whole for name, where in poorly_seen.items()}
 
 
 def open_field(signed: np.ndarray, field: np.ndarray) -> tuple[float, float]:

@@ -154,15 +154,19 @@ class Tracker:
                 holes[new].name = self._tracks[old].name
                 holes[new].age = self._tracks[old].age + day - self._tracks[old].day
                 links[new] = Link(holes[new].name, "continued")
+        absorbed = set()
         for old, new in pairs:
             track = self._tracks[old]
             if not overlap[old, new + 2] or track.name == holes[new].name:
                 continue
             if links[new].event == "birth":
                 links[new] = Link(holes[new].name, "split", (track.name,))
-            elif old not in continued and track.day == self._last_day:
+            elif old not in continued and old not in absorbed and track.day == self._last_day:
+                absorbed.add(old)
                 links[new] = Link(holes[new].name, "merge", (*links[new].parents, track.name))
-        unseen = [(old, track) for old, track in enumerate(self._tracks) if old not in continued]
+        # A track that was taken in has ended. If its hole comes free again, that is a split.
+        ended = continued | absorbed
+        unseen = [(old, track) for old, track in enumerate(self._tracks) if old not in ended]
         for old, track in unseen:
             if track.missed_since is None and overlap[old, 0] < track.area / 2:
                 track.missed_since = day

@@ -60,12 +60,11 @@ def export(
         )
     if table not in ("scores", "holes", "dates"):
         raise UsageError(f"--table is {table!r}, and must be scores, holes or dates.")
-    from chdask.catalogue.table import hole_table
+    from chdask.api import open_catalogue
     from chdask.report import export
     from chdask.store.opening import open_indexed, select
 
-    whole = open_indexed(store)
-    ds, files = select(whole, start, end, date, rotation), [out]
+    ds, files = select(open_indexed(store), start, end, date, rotation), [out]
     common.note_stale(ds, store)
     if form in _HANDOVERS:
         return _hand_over(store, ds.isel(time=-1), form, member or "best", out, overwrite, as_json)
@@ -74,12 +73,12 @@ def export(
     elif form == "netcdf":
         export.write_netcdf(ds, out, variables.replace(",", " ").split(), overwrite)
     else:
-        if table == "holes":  # tracks are named from the store's first date, whatever is selected
-            rows = hole_table(whole.sel(time=slice(None, ds["time"].values[-1])))
-            rows = rows[rows["time"] >= ds["time"].values[0]]
-        else:
-            rows = export.scores_table(ds) if table == "scores" else export.dates_table(ds)
-        export.write_table(rows, out, form == "parquet", overwrite)
+        makers = {
+            "holes": open_catalogue,
+            "scores": export.scores_table,
+            "dates": export.dates_table,
+        }
+        export.write_table(makers[table](ds), out, form == "parquet", overwrite)
     if as_json:
         print_json({"dates": ds.sizes["time"], "files": files})
     else:

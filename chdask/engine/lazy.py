@@ -11,11 +11,13 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from chdask.engine.pairing import is_on_side, reach
 from chdask.engine.recipe import Recipe, applies, call, stacked
-from chdask.engine.stage import Scope, Stage
+from chdask.engine.stage import Given, Loaded, Scope, Stage
 from chdask.errors import InputError
 from chdask.sphere import grid
 from chdask.store import layout
+from chdask.store.manifest import Input
 from chdask.variables import LEAD_HOURS, MEMBER_COORDINATES, VARIABLES, Member, Variable
 
 Check = Callable[[str, np.ndarray, Mapping[str, Any]], np.ndarray]
@@ -25,24 +27,34 @@ _DESCRIBES_THE_STORE = ("provenance", "stale")
 
 
 def apply(
-    ds: xr.Dataset, recipe: Recipe, groups: Sequence[str], check: Check, new: Sequence[Member] = ()
+    ds: xr.Dataset,
+    recipe: Recipe,
+    groups: Sequence[str],
+    check: Check,
+    new: Sequence[Member] = (),
+    inputs: Sequence[Loaded] = (),
 ) -> xr.Dataset:
     """Add what the stages of `groups` make, and drop whatever depended on what they replace.
 
-    `new` are the members for a stage that brings its own.
+    `new` are the members for a stage that brings its own, and `inputs` those for stages that take
+    many. A stage of members is left out if the dataset has none, unless it is the last.
     """
     stages = [stage for stage in recipe.stages.values() if stage.group in groups]
     ds = ds.drop_vars([*_dependents(recipe, stages), *_DESCRIBES_THE_STORE], errors="ignore")
+    optional_members = not any(each.by_member for each in stages[-1].makes)
     for _, alike in itertools.groupby(stages, lambda stage: stage.made):
         alternatives = list(alike)
         usable = [stage for stage in alternatives if all(name in ds for name in stage.needs)]
+        is_for_members = all(each.by_member for each in alternatives[0].makes)
+        if not usable and is_for_members and "model" not in ds.dims and optional_members:
+            continue
         if not usable:
             name = next(name for name in alternatives[-1].needs if name not in ds)
             raise InputError(
                 f"{alternatives[-1].group} needs '{name}', and the dataset has "
                 f"{list(ds.data_vars)}. See chdask.read and chdask.combine."
             )
-        made = _lifted(ds, recipe, usable, check, new)
+        made = _lifted(ds, recipe, usable, check, new, inputs)
         ds = _with_members(ds, made) if usable[0].members else ds.assign(made)
     return ds
 
@@ -93,7 +105,12 @@ def _require_shape(ds: xr.Dataset, variable: Variable) -> None:
 
 
 def _lifted(
-    ds: xr.Dataset, recipe: Recipe, stages: Sequence[Stage], check: Check, new: Sequence[Member]
+    ds: xr.Dataset,
+    recipe: Recipe,
+    stages: Sequence[Stage],
+    check: Check,
+    new: Sequence[Member],
+    inputs: Sequence[Loaded],
 ) -> dict[str, xr.DataArray]:
     """The variables of `stages`, which are alternatives: each date takes the first that it can."""
     scope, makes = stages[0].scope, stages[0].makes
@@ -129,7 +146,9 @@ def _lifted(
         if stages[0].members:
             arrays[-1] = arrays[-1].chunk(model=max(1, round(500 / stages[0].milliseconds)))
     lengths = layout.sizes(ds.sizes.get("lat", grid.STANDARD_ROWS), 0, len(members), 0)
-    block = _Block(recipe, stages, read, [ds[v.name].attrs for v in read], members, lengths, check)
+    block = _Block(
+        recipe, stages, read, [ds[v.name].attrs for v in read], members, lengths, check, inputs
+    )
     out_cores = [_core(variable, scope) for variable in makes]
     results = xr.apply_ufunc(
         block,
@@ -190,7 +209,9 @@ class _Block:
         members: Sequence[Member],
         lengths: Mapping[str, int],
         check: Check,
+        inputs: Sequence[Loaded],
     ) -> None:
+        self._inputs = inputs
         self.__name__ = stages[0].group
         self._recipe, self._stages, self._read, self._check = recipe, stages, read, check
         self._attributes, self._members, self._lengths = attributes, members, lengths
@@ -229,11 +250,12 @@ class _Block:
                 for i in indices[start : start + _DATES_PER_BATCH]
             }
             for stage in self._stages:
-                due = [i for i, (date, _) in dates.items() if applies(stage, date.__contains__, ())]
-                given = [
-                    self._recipe.given(stage, dates[i][0], [members[n] for n in dates[i][1]])
-                    for i in due
-                ]
+                offered = {
+                    i: self._given(stage, date, [members[n] for n in present])
+                    for i, (date, present) in dates.items()
+                }
+                due = [index for index, each in offered.items() if each]
+                given = [each for each in offered.values() if each]
                 for index, found in zip(due, call(stage, given) if due else [], strict=True):
                     present = dates.pop(index)[1]
                     for variable, output in zip(makes, outputs, strict=True):
@@ -244,6 +266,29 @@ class _Block:
                             where = (*index, present) if variable.by_member else index
                             output[where] = variable.decode(stacked(variable, value))
         return tuple(outputs) if len(outputs) > 1 else outputs[0]
+
+    def _given(
+        self, stage: Stage, date: Mapping[str, np.ndarray], members: Sequence[Member]
+    ) -> Given | None:
+        """What `stage` gets of a date; None if it does not apply."""
+        if not applies(stage, date.__contains__, ()):
+            return None
+        taken = {}
+        for use in (use for use in stage.inputs if use.many):
+            anchor, window = (
+                Input("", int(date["time"]), {}),
+                reach(use.within, self._recipe.settings),
+            )
+            taken[use.role] = [
+                each
+                for each in self._inputs
+                if each[0].kind == use.kind
+                and anchor.gap(each[0]) <= window
+                and is_on_side(use, each[0], anchor)
+            ]
+            if not (taken[use.role] or use.optional):
+                return None
+        return self._recipe.given(stage, date, members, taken)
 
     def _date(
         self, arrays: Sequence[np.ndarray], members: Sequence[Member]

@@ -36,6 +36,18 @@ class Timeline:
         return min(map(anchor.gap, self.inputs[max(at - 1, 0) : at + 1]), default=None)
 
 
+def reach(duration: str, settings: Settings) -> float:
+    """The seconds of a duration, or of the setting that it names."""
+    return times.parse_duration(getattr(settings, duration, duration)).total_seconds()
+
+
+def is_on_side(use: Uses, each: Input, anchor: Input) -> bool:
+    """Whether an input lies on that side of the date from which `use` takes them."""
+    if use.side == "past":
+        return each.time <= anchor.time
+    return use.side == "either" or each.time + each.after >= anchor.time
+
+
 def _first_in_each_step(inputs: Iterable[Input], step: float) -> list[Input]:
     """A later arrival then changes no date. The preferred channel comes before the time."""
     first: dict[tuple[str, float], Input] = {}
@@ -56,10 +68,7 @@ class Pairing:
     ) -> None:
         self._uses = uses
         durations = {"pair_within", *(n for each in uses for n in (each.within, each.step) if n)}
-        self._seconds = {
-            name: times.parse_duration(getattr(settings, name, name)).total_seconds()
-            for name in durations
-        }
+        self._seconds = {name: reach(name, settings) for name in durations}
         self._forgotten = [rule for rule in forgotten if not rule.file]
         by_kind = defaultdict(list)
         for each in inputs:
@@ -102,10 +111,8 @@ class Pairing:
         if use.kind == anchor.kind and not use.many:
             return [anchor]
         near = self._timelines[use.kind].within(anchor, self._seconds[use.within])
-        if use.side == "past":
-            near = [each for each in near if each.time <= anchor.time]
-        elif use.side == "future":
-            near = [each for each in near if each.time + each.after >= anchor.time]
+        if use.side != "either":
+            near = [each for each in near if is_on_side(use, each, anchor)]
         if use.makes_dates:  # what made a forgotten date is forgotten with it
             near = [each for each in near if not self._is_forgotten(each.time)]
         if not use.many:

@@ -1,5 +1,6 @@
 """One run, from top to bottom: take in the files, plan what is stale, and carry it out."""
 
+import contextlib
 import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -65,29 +66,38 @@ class Summary:
 
 
 def run(
-    graph: Graph, config: Config, client: Any = None, dry_run: bool = False, progress: bool = False
+    graph: Graph,
+    config: Config,
+    client: Any = None,
+    dry_run: bool = False,
+    progress: bool = False,
+    passing: Sequence[str] = (),
 ) -> Summary:
-    """Bring the store up to date with the inputs and the settings."""
+    """Bring the store up to date with the inputs and the settings.
+
+    `passing` are paths to read in this run, and not to remember.
+    """
     if config.store is None:
         raise UsageError("No store was named. Give --store, or `store` in the configuration.")
     backend = backends.at(config.store)
     _selection(config)
-    if dry_run or not is_store(backend):  # mistakes are caught before a store is made
-        store = (
-            session.load(backend, writable=False)
-            if is_store(backend)
-            else Store(backend, Manifest())
-        )
-        recipe, paths = _prepare(store, graph, config)
+    if not (exists := is_store(backend)):  # mistakes are caught before a store is made
+        _prepare(Store(backend, Manifest()), graph, config, passing)
+    with contextlib.ExitStack() as stack:
         if dry_run:
-            with Workers(config.cluster, client) as workers:
-                return _update(store, recipe, paths, config, workers, progress, dry_run)
-    with session.writing(backend) as store, Workers(config.cluster, client) as workers:
-        recipe, paths = _prepare(store, graph, config)
+            store = session.load(backend, writable=False) if exists else Store(backend, Manifest())
+        else:
+            store = stack.enter_context(session.writing(backend))
+        workers = stack.enter_context(Workers(config.cluster, client))
+        recipe, paths = _prepare(store, graph, config, passing)
+        _remember(store, recipe, paths, config, dry_run)
+        paths = paths | dict.fromkeys(passing)
         return _update(store, recipe, paths, config, workers, progress, dry_run)
 
 
-def _prepare(store: Store, graph: Graph, config: Config) -> tuple[Recipe, dict[str, str | None]]:
+def _prepare(
+    store: Store, graph: Graph, config: Config, passing: Sequence[str]
+) -> tuple[Recipe, dict[str, str | None]]:
     """This run's recipe, and the paths that it looks at with their declared kinds."""
     recipe = session.recipe_for(store, graph, config.given(Settings), config.cluster.device)
     watched, given = store.manifest.watched, config.paths()
@@ -95,7 +105,7 @@ def _prepare(store: Store, graph: Graph, config: Config) -> tuple[Recipe, dict[s
         if path not in watched and not folders.expand(path):
             raise UsageError(f"{path}: no such file or folder. Check the path.")
     fetching = following.updated(store.manifest.fetching, config, recipe.settings)
-    if not (given or watched or store.manifest.inputs or fetching.get("sources")):
+    if not (given or passing or watched or store.manifest.inputs or fetching.get("sources")):
         raise UsageError(
             f"{store.backend.name} has no inputs yet. Name the files or folders to read."
         )
@@ -112,7 +122,6 @@ def _update(
     dry_run: bool,
 ) -> Summary:
     summary = Summary(store.backend.name, dry_run)
-    _remember(store, recipe, paths, config, dry_run)
     fetched = {} if dry_run else _fetch(store, recipe, config, progress, summary)
     _take_in(store, recipe, fetched | dict(paths), config.time, workers, progress, summary)
     damaged = {} if dry_run else mend_tables(store)

@@ -1,6 +1,7 @@
 """Recognise a file or object by its content, and read it with the right product's reader."""
 
 import hashlib
+import os
 import warnings
 import zlib
 from collections.abc import Callable, Sequence
@@ -207,6 +208,10 @@ def load(what: Any, kind: str | None = None, time: str | None = None) -> Source:
     _check_kind(kind)
     in_memory = hasattr(what, "meta") or hasattr(what, "coords")
     name = type(what).__name__ if in_memory else what
+    if not (in_memory or isinstance(what, str | os.PathLike)):
+        raise UsageError(
+            f"`path` is a {type(what).__name__}. Give a file, a sunpy map or an xarray object."
+        )
     try:
         if not in_memory:
             return load_file(Path(what).expanduser(), kind, time)

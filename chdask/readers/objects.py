@@ -11,7 +11,7 @@ from chdask import times
 from chdask.errors import InputError
 from chdask.readers import container, units, wcs
 from chdask.readers.source import Image, Source, slug
-from chdask.variables import Member
+from chdask.variables import MEMBER_COORDINATES, Member
 
 KIND_OF_VARIABLE = {"euv": "euv", "br": "magnetogram", "model_open": "model", "hole_mask": "holes"}
 _ON_FIELD_GRID = ("model", "field_lat", "field_lon")
@@ -63,14 +63,19 @@ def _one_variable(ds: Any, kind: str | None) -> Any:
 
 
 def _member(array: Any) -> Member | None:
-    """The member that `chdask.read` named."""
-    if not {"model", "family", "realisation", "source_surface"} <= set(array.coords):
+    """The member that the coordinates name."""
+    if "model" not in array.coords:
         return None
     if array["model"].size > 1:
         raise InputError(f"it holds {array['model'].size} members. Select one.")
-    height = float(np.nan_to_num(array["source_surface"].item()))
-    name, family = (str(array[key].item()) for key in ("model", "family"))
-    return Member(name, family, int(array["realisation"].item()), height)
+    known = {name: array[name].item() for name in MEMBER_COORDINATES if name in array.coords}
+    height = float(np.nan_to_num(known.get("source_surface", 0)))
+    return Member(
+        str(known["model"]),
+        str(known.get("family", "xarray")),
+        int(known.get("realisation", 0)),
+        height,
+    )
 
 
 def span_of(attributes: Mapping[Any, Any]) -> times.Span | None:
@@ -105,7 +110,7 @@ def read_xarray(array: Any, kind: str | None) -> Source:
         time = decoded_time(array["time"]).values.astype("M8[s]").item()
     stated, unit = KIND_OF_VARIABLE.get(array.name), str(array.attrs.get("units", ""))
     return Source(
-        slug(str(attributes.get("product", "xarray"))),
+        slug(str(attributes.get("product") or array.attrs.get("product", "xarray"))),
         stated,
         data,
         geometry,

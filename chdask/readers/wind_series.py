@@ -1,11 +1,12 @@
 """The measured solar wind, from any of the kinds of file that hold it."""
 
 from collections.abc import Callable
+from pathlib import Path
 
 import numpy as np
 
 from chdask.errors import InputError
-from chdask.readers import wind_cdf, wind_omni, wind_swpc, wind_table
+from chdask.readers import container, wind_cdf, wind_omni, wind_swpc, wind_table
 from chdask.wind.measured import Series, join
 
 MAX_BYTES = 128 * 2**20
@@ -35,3 +36,11 @@ def read(content: bytes, name: str) -> Series:
     reader = next((read for is_format, read in _FORMATS if is_format(content)), wind_table.read)
     time, speed, polarity = reader(content)
     return join([Series(time.astype(np.int64), speed.astype(float), polarity.astype(float))])
+
+
+def read_file(path: Path) -> Series:
+    """`read` for a path, which its errors name."""
+    try:
+        return read(container.read_bytes(path.expanduser()), path.name)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None

@@ -131,6 +131,8 @@ def compare(ds: xr.Dataset, by: str = "model") -> dict[str, Any]:
     >>> chdask.compare(ds)["holes"][0]["name"]
     'demo-synthetic-2.5deg-ss2.50-r001'
     """
+    if not isinstance(ds, xr.Dataset):
+        raise UsageError(f"`ds` is a {type(ds).__name__}. Give a Dataset from chdask.open.")
     if by not in GROUPINGS:
         raise UsageError(f"`by` is {by!r}, and must be one of {', '.join(GROUPINGS)}.")
     if "hole_score" not in ds or not ds.sizes.get("model") or "time" not in ds.dims:

@@ -9,11 +9,18 @@ import pandas as pd
 import xarray as xr
 
 from chdask.errors import UsageError
+from chdask.reading import with_history
 from chdask.report.files import PatientFile, refuse_existing, replacing
 from chdask.report.headers import carrington_header
-from chdask.variables import is_cube
+from chdask.variables import HOLE_UNITS, VARIABLES, is_cube
 
 _DATES_PER_READ = 64
+_UDUNITS = {"Mx": "maxwell", "G": "gauss", "R_sun": "695700 km"}
+_AXES = {
+    "time": {"standard_name": "time", "axis": "T", "units_metadata": "leap_seconds: none"},
+    **{name: {"standard_name": "latitude", "axis": "Y"} for name in ("lat", "field_lat")},
+    **{name: {"standard_name": "longitude", "axis": "X"} for name in ("lon", "field_lon")},
+}
 
 
 def write_masks(ds: xr.Dataset, folder: Path, overwrite: bool = False) -> list[Path]:
@@ -48,16 +55,35 @@ def write_netcdf(
         )
     small = [str(name) for name in ds.data_vars if not is_cube(ds[name].dims)]
     subset = ds[list(names) or ["hole_mask", "hole_probability", *small]]
-    cubes = {n: v for n, v in subset.data_vars.items() if is_cube(v.dims) and v.size}
-    encoding = {
-        n: {"zlib": True, "complevel": 1, "chunksizes": (1, *v.shape[1:])} for n, v in cubes.items()
-    }
-    if "provenance" in subset:
-        subset["provenance"] = subset["provenance"].astype(object)
     refuse_existing([path], overwrite)
-    subset = subset.assign({n: v.chunk(time=16) for n, v in cubes.items()})
     with replacing(path) as partial, PatientFile(partial, "w+") as file:
-        subset.to_netcdf(file, engine="h5netcdf", encoding=encoding)
+        _as_cf(subset).to_netcdf(file, engine="h5netcdf")
+
+
+def _as_cf(ds: xr.Dataset) -> xr.Dataset:
+    """`ds` with the attributes and the encoding that the CF conventions ask for."""
+    ds = ds.assign({n: v.chunk(time=16) for n, v in ds.data_vars.items() if is_cube(v.dims)}).copy()
+    for name, each in ds.variables.items():
+        each.attrs = each.attrs | _AXES.get(str(name), {})
+        if each.attrs.get("units") in _UDUNITS:
+            each.attrs["units"] = _UDUNITS[each.attrs["units"]]
+        if name in ds.dims:
+            each.encoding = each.encoding | {"_FillValue": None}
+        if each.dtype.kind in "OUT":  # a string may label a dimension, but not be its coordinate
+            each.encoding = {"dtype": "S1"}
+        elif is_cube(each.dims) and each.size:
+            each.encoding = {"zlib": True, "complevel": 1, "chunksizes": (1, *each.shape[1:])}
+    if "provenance" in ds:
+        ds["provenance"] = ds["provenance"].astype(object)
+    if "flags" in ds:
+        ds["flags"].encoding = {"dtype": "int16", "_FillValue": VARIABLES["flags"].fill}
+        ds["flags"].attrs["flag_masks"] = np.int16(ds["flags"].attrs["flag_masks"])
+    described = {
+        "title": "Coronal holes and ranked coronal models",
+        "Conventions": "CF-1.11",
+        "comment": "Latitude and longitude are heliographic, in the Carrington frame.",
+    }
+    return with_history(ds.assign_attrs(described), "export")
 
 
 def scores_table(ds: xr.Dataset) -> pd.DataFrame:
@@ -82,7 +108,13 @@ def dates_table(ds: xr.Dataset) -> pd.DataFrame:
 
 
 def write_table(table: pd.DataFrame, path: Path, parquet: bool, overwrite: bool = False) -> None:
-    """In CSV, an apostrophe goes before text that a spreadsheet would take for a formula."""
+    """Each column with a dimension gets one more at the end, such as `area_unit`.
+
+    In CSV, an apostrophe goes before text that a spreadsheet would take for a formula.
+    """
+    known = {name: each.units for name, each in VARIABLES.items() if name != "time"} | HOLE_UNITS
+    units = {f"{name}_unit": known[name] for name in table if known.get(name, "") not in ("", "1")}
+    table = table.assign(**units)
     refuse_existing([path], overwrite)
     with replacing(path) as partial:
         if parquet:

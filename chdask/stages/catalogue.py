@@ -1,33 +1,53 @@
 """The holes as physical objects, and the observed and modelled totals."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from chdask.engine.stage import Given, Results, Scope, Stage
-from chdask.variables import ABSENT, CATALOGUE_ROWS, HOLE_PROPERTIES, VARIABLES, named
+from chdask.variables import (
+    ABSENT,
+    CATALOGUE_ROWS,
+    HOLE_PROPERTIES,
+    HOLE_QUALITIES,
+    VARIABLES,
+    named,
+)
+
+
+def _table(columns: dict[str, np.ndarray], names: Iterable[str]) -> np.ndarray:
+    rows = np.stack([columns[name] for name in names], axis=1)[:CATALOGUE_ROWS]
+    return np.pad(
+        rows.astype(np.float32), ((0, CATALOGUE_ROWS - len(rows)), (0, 0)), constant_values=np.nan
+    )
 
 
 def holes(given: Given) -> Results:
-    from chdask.catalogue import properties
+    from chdask.catalogue import properties, viewing
     from chdask.segmentation.refine import outlines
     from chdask.sphere import grid, poles
 
-    probability, mask, euv = given["hole_probability"], given["hole_mask"], given.get("euv")
-    if euv is None:
-        euv = np.full(mask.shape, np.nan, np.float32)
-    inside, br = mask == 1, poles.filled(given["br"])
-    labels, columns = properties.describe_holes(inside, probability, outlines(probability), euv, br)
-    rows = np.stack([columns[name] for name in HOLE_PROPERTIES], axis=1)
-    table = VARIABLES["hole_table"].blank((CATALOGUE_ROWS, len(HOLE_PROPERTIES)))
-    table[: len(rows)] = rows[:CATALOGUE_ROWS]
+    mask, euv, age = given["hole_mask"], given.get("euv"), given.get("euv_age")
+    inside, observed, probability = mask == 1, mask != ABSENT, given.get("hole_probability")
+    labels, columns = properties.describe_holes(
+        inside,
+        outlines(VARIABLES["hole_mask"].decode(mask) if probability is None else probability),
+        np.full(mask.shape, np.nan, np.float32) if euv is None else euv,
+        poles.filled(given["br"]),
+        age,
+        viewing.poorly_seen(observed, euv, age, given.get("euv_mu")),
+        ~observed,
+    )
     listed = labels * (labels <= CATALOGUE_ROWS)
     return {
-        "hole_label": np.where(mask == ABSENT, VARIABLES["hole_label"].fill, listed).astype(
-            np.int16
-        ),
-        "hole_table": table,
-        "hole_count": len(rows),
-        "hole_area": grid.area(np.nan_to_num(probability)) * properties.KM2_PER_STERADIAN,
+        "hole_label": np.where(observed, listed, VARIABLES["hole_label"].fill).astype(np.int16),
+        "hole_table": _table(columns, HOLE_PROPERTIES),
+        "hole_quality": _table(columns, HOLE_QUALITIES),
+        "hole_count": len(columns["area"]),
+        "hole_area": columns["area"].sum(),
+        "hole_area_uncertainty": properties.total_uncertainty(columns["area_uncertainty"]),
         "open_flux": np.nansum(np.abs(columns["signed_flux"])),
+        "open_flux_uncertainty": properties.total_uncertainty(columns["flux_uncertainty"]),
         "flux_coverage": 1 - grid.area(inside & np.isnan(given["br"])) / (grid.area(inside) or 1),
     }
 
@@ -56,10 +76,11 @@ HOLES = Stage(
     1,
     Scope.DATE,
     holes,
-    needs=("hole_mask", "hole_probability", "br"),
-    may_use=("euv",),
+    needs=("hole_mask", "br"),
+    may_use=("hole_probability", "euv", "euv_age", "euv_mu"),
     makes=named(
-        "hole_label", "hole_table", "hole_count", "hole_area", "open_flux", "flux_coverage"
+        *("hole_label", "hole_table", "hole_quality", "hole_count", "flux_coverage"),
+        *("hole_area", "hole_area_uncertainty", "open_flux", "open_flux_uncertainty"),
     ),
     milliseconds=3,
 )

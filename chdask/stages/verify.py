@@ -24,9 +24,7 @@ def _series(given: Given) -> "Series":
     from chdask import wind
 
     days = {
-        each.content: arrays
-        for use in given.stage.inputs
-        for each, arrays in given.inputs(use.role)
+        each.sha256: arrays for use in given.stage.inputs for each, arrays in given.inputs(use.role)
     }
     return wind.join(wind.Series(**arrays) for arrays in days.values())
 

@@ -49,6 +49,10 @@ def is_url(location: str | Path) -> bool:
 
 def at(location: str | Path) -> Backend:
     """The back end of a path or of an s3:// URL."""
+    if not isinstance(location, str | os.PathLike):
+        raise UsageError(
+            f"`store` is a {type(location).__name__}. Give a path, or s3://bucket/path."
+        )
     url = _URL.fullmatch(str(location))
     if url is None:
         from chdask.store.folder import Folder

@@ -46,7 +46,7 @@ def described(
     facts: dict[str, Any] = {"product": product}
     if member:
         facts["member"] = list(member[1:])
-        is_named_after_file = member.family == product and product != "wsa"
+        is_named_after_file = member.name.startswith(f"{product}-") and product in ("wcs", "psi")
         return Input(
             kind,
             time,

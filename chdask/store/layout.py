@@ -12,7 +12,14 @@ import numpy as np
 
 from chdask.sphere import grid
 from chdask.store.backend import LEDGER
-from chdask.variables import COORDINATES, FIXED_SIZES, HOLE_PROPERTIES, LEAD_HOURS, Variable
+from chdask.variables import (
+    COORDINATES,
+    FIXED_SIZES,
+    HOLE_PROPERTIES,
+    HOLE_QUALITIES,
+    LEAD_HOURS,
+    Variable,
+)
 
 FORMAT = 2
 FORMAT_ATTRIBUTE = "chdask_format"
@@ -37,6 +44,7 @@ def axes(rows: int) -> dict[str, np.ndarray]:
         "field_lat": grid.latitudes(grid.MODEL_FIELD_ROWS),
         "field_lon": grid.longitudes(grid.MODEL_FIELD_ROWS),
         "lead": LEAD_HOURS,
+        "quality": np.array(list(HOLE_QUALITIES), object),
         "property": np.array(list(HOLE_PROPERTIES), object),
     }
 

@@ -91,10 +91,16 @@ def open_store(store: str | Path, provenance: bool = False) -> xr.Dataset:
     -------
     Cubes are Dask arrays with a chunk for each date and 12 members. The small variables are read
     when first used. A run may go on meanwhile; open the store again to see its dates.
+
+    Examples
+    --------
+    >>> chdask.open("chdask-demo/store.zarr")["rank"].shape
+    (6, 12)
     """
     ds = open_indexed(store)
     cubes = ds[[name for name, each in ds.data_vars.items() if is_cube(each.dims)]]
     ds = ds.assign(cubes.chunk(time=1, model=layout.BLOCK, token=uuid.uuid4().hex))
+    ds["hole_table"].encoding["source"] = backends.at(store).name
     return ds if provenance else ds.drop_vars("provenance")
 
 
@@ -127,9 +133,10 @@ def open_indexed(store: str | Path) -> xr.Dataset:
     ds = ds.isel(
         {dim: at for dim, at in order.items() if not np.array_equal(at, range(ds.sizes[dim]))}
     )
-    return ds.assign_coords(
-        {name: ds[name].astype(object) for name in ("model", "family", "property")}
-    )
+    texts = [name for name in ("model", "family", "property", "quality") if name in ds]
+    ds = ds.assign_coords({name: ds[name].astype(object) for name in texts})
+    ds["hole_table"].encoding["source"] = backend.name  # a selection's tracks start in the store
+    return ds
 
 
 def select(
