@@ -24,22 +24,25 @@ def choose_device(device: str) -> str:
     return "cuda" if device != "cpu" and torch.cuda.is_available() else "cpu"
 
 
-@functools.lru_cache(maxsize=4)
-def _network(part: weights.Part, device: str) -> nn.Module:
+def load(part: weights.Part) -> nn.Module:
+    """The network that `part` holds, on the CPU and fit for further training."""
     name = part.path.stem
-    with torch.device("meta"):  # no time or random numbers are spent on weights to be replaced
-        compact = name.startswith("compact")
-        network = (
-            CompactNet(magnetic=name != "compact_euv") if compact else paper_networks.build(name)
-        )
     state = {key: torch.from_numpy(value) for key, value in part.arrays().items()}
     try:
+        with torch.device("meta"):  # no time or random numbers are spent on weights to be replaced
+            compact = name.startswith("compact")
+            network = CompactNet.shaped_like(state) if compact else paper_networks.build(name)
         network.load_state_dict(state, assign=True)
-    except RuntimeError as error:
+    except (KeyError, RuntimeError) as error:
         raise ChdaskError(
             f"{part.path} does not hold the '{name}' network. Make it with `chdask train`."
         ) from error
-    return for_inference(network, device)
+    return network
+
+
+@functools.lru_cache(maxsize=4)
+def _network(part: weights.Part, device: str) -> nn.Module:
+    return for_inference(load(part), device)
 
 
 def in_parts(compute: Callable[[torch.Tensor], torch.Tensor], batch: torch.Tensor) -> torch.Tensor:
@@ -74,8 +77,10 @@ def logits(part: weights.Part, maps: Sequence[np.ndarray], device: str = "auto")
 def hole_probability(
     parts: Sequence[weights.Part], maps: Sequence[np.ndarray], device: str
 ) -> np.ndarray:
-    """The compact networks' mean answer for each input and for the same turned by 180 degrees."""
-    views = [*maps, *(each[:, ::-1, ::-1] for each in maps)]
-    answers = [logits(part, views, device)[:, 0].sigmoid() for part in dict.fromkeys(parts)]
-    upright, turned = torch.stack(answers).mean(dim=0).chunk(2)
-    return ((upright + turned.flip(1, 2)) / 2).numpy()
+    """The probability of a hole, (maps, rows, columns), for each result of `inputs.channels`.
+
+    Each compact network in `parts` is run once, and their answers are averaged. The default is a
+    single network; release 0.1.0 trained two.
+    """
+    answers = [logits(part, maps, device)[:, 0].sigmoid() for part in dict.fromkeys(parts)]
+    return torch.stack(answers).mean(dim=0).numpy()

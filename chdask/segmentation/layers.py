@@ -1,8 +1,27 @@
 """Building blocks for networks on maps that wrap in longitude."""
 
+from typing import Any
+
 import torch
 from torch import nn
 from torch.nn.utils.fusion import fuse_conv_bn_eval
+
+
+class _Wrap(torch.autograd.Function):
+    """Periodic padding in longitude. Autograd's own gradient for it takes a third of a step."""
+
+    @staticmethod
+    def forward(ctx: Any, maps: torch.Tensor, reach: int) -> torch.Tensor:
+        ctx.reach = reach
+        return torch.cat([maps[..., -reach:], maps, maps[..., :reach]], dim=-1)
+
+    @staticmethod
+    def backward(ctx: Any, *gradients: torch.Tensor) -> tuple[torch.Tensor, None]:
+        padded, reach = gradients[0], ctx.reach
+        inner = padded[..., reach:-reach].clone(memory_format=torch.channels_last)
+        inner[..., -reach:] += padded[..., :reach]
+        inner[..., :reach] += padded[..., -reach:]
+        return inner, None
 
 
 class WrapConv(nn.Conv2d):
@@ -16,7 +35,7 @@ class WrapConv(nn.Conv2d):
 
     def forward(self, input: torch.Tensor) -> torch.Tensor:
         if self.reach:
-            input = torch.cat([input[..., -self.reach :], input, input[..., : self.reach]], dim=-1)
+            input = _Wrap.apply(input, self.reach)
         return super().forward(input)
 
 

@@ -3,12 +3,27 @@
 import numpy as np
 
 from chdask.segmentation import inputs, level_set, polarity
-from chdask.sphere import filters, grid
+from chdask.sphere import filters, grid, regions
 
-POLAR_ODDS = 2.4
-"""A polar cell needs this many times the odds of an equatorial one: low-latitude holes are rarer
-and less certain, and they are the ones that reach the Earth."""
-_SLOPE, _PULL, _LENGTH_WEIGHT, _SIGMA, _EDGE_SCALE = 0.7, 0.3, 0.1, 1.0, 0.15
+STEPS = 12
+"""The default number of level-set steps. By then the front has nearly come to rest."""
+
+_SLOPE, _PULL, _LENGTH_WEIGHT, _SIGMA, _EDGE_SCALE = 0.7, 0.3, 0.15, 1.0, 0.15
+
+# The pull of an EUV edge. Brightness is in interquartile ranges, and distances are in degrees.
+_SIDE_SIGMA = 4.0
+"""The brightness on each side of an outline is a mean over about this distance."""
+_FAINT, _SHARP = 1.2, 2.2
+"""A step in brightness pulls not at all up to the first size, and fully from the second."""
+_EDGE_HEIGHT = 0.35
+"""The edge lies this far up the step, from the hole's brightness to that around it."""
+_EDGE_ODDS = 12.0
+"""The log odds that a whole step in brightness is worth."""
+
+_CORE_ODDS, _SLIVER_CORE_ODDS = 5.0, 15.0
+"""A hole must have a cell with this many times the odds of the threshold. A sliver needs more."""
+_SLIVER_CELLS = 40
+"""A sliver is a hole smaller than this at the edge of the observed area, where the view is bad."""
 
 
 def refine(
@@ -17,21 +32,68 @@ def refine(
     """The hole mask from the network's probability, by equations 1 and 2.
 
     phi starts as the log odds against a hole, and the same odds take the place of the constant
-    alpha, so the front is drawn to where the network puts it while the boundary term smooths it
-    and moves it onto EUV edges. It stops at neutral lines.
+    alpha. Where the outline runs along a sharp edge, the EUV adds odds of its own, which draw the
+    front onto that edge. No hole grows across a neutral line. Holes of which the network is
+    nowhere sure are dropped.
+
+    Parameters
+    ----------
+    probability, euv, br
+        Maps at 1 degree. The first two are NaN where the Sun was not observed.
+    threshold
+        The probability at which the outline starts. A lower one gives larger holes.
+    steps
+        The number of level-set steps. With 0, the outline stays where it starts.
+
+    Returns
+    -------
+    bool, (180, 360)
     """
     observed = np.isfinite(probability)
     chance = np.where(observed, probability, np.float32(threshold)).clip(1e-3, 1 - 1e-3)
-    polar = 1 - np.cos(np.radians(grid.latitudes(len(chance))))[:, None]
-    needed = np.log(threshold / (1 - threshold)) + np.log(POLAR_ODDS) * polar
-    against = needed.astype(np.float32) - np.log(chance / (1 - chance))
-    phi = (_SLOPE * against).clip(-2, 2)
+    against = np.float32(np.log(threshold / (1 - threshold))) - np.log(chance / (1 - chance))
+    holes = (against <= 0) & observed
     if steps:
         image = inputs.display_euv(euv) * np.float32(_EDGE_SCALE)
-        edge = level_set.edge_function(image, polarity.neutral_lines(br, len(br)), _SIGMA)
-        alpha = _PULL * against.clip(-1, 1)
+        barrier = polarity.neutral_lines(br, len(br)) & ~holes
+        edge = level_set.edge_function(image, barrier, _SIGMA)
+        alpha = _PULL * (against + _edge_odds(euv, holes, observed)).clip(-1, 1)
+        phi = (_SLOPE * against).clip(-2, 2)
         phi = level_set.evolve(phi, edge, alpha, steps, length_weight=_LENGTH_WEIGHT)
-    return (phi <= 0) & observed
+        holes = (phi <= 0) & observed
+    return _with_cores(holes, against, observed)
+
+
+def _edge_odds(euv: np.ndarray, holes: np.ndarray, observed: np.ndarray) -> np.ndarray:
+    """Log odds against a hole, from where a cell's brightness lies between the outline's sides.
+
+    They are 0 far from any outline, and where its two sides differ little.
+    """
+    # An active region beside a hole would lift the outer side far above the quiet Sun.
+    brightness = np.nan_to_num(inputs.standardise_euv(euv)).clip(-4, 1)
+    inner = _local_mean(brightness, holes, _SIDE_SIGMA)
+    step = _local_mean(brightness, observed & ~holes, _SIDE_SIGMA) - inner
+    sharpness = ((step - _FAINT) / (_SHARP - _FAINT)).clip(0, 1)
+    height = (_local_mean(brightness, observed, 0.8) - inner) / np.maximum(step, _FAINT)
+    odds = _EDGE_ODDS * sharpness * (height - _EDGE_HEIGHT).clip(-0.5, 0.5)
+    return np.where(observed & np.isfinite(odds), odds, 0)
+
+
+def _local_mean(values: np.ndarray, cells: np.ndarray, sigma: float) -> np.ndarray:
+    """The Gaussian mean of `values` over `cells` alone; NaN where there are next to none."""
+    weight = filters.gaussian(cells, sigma)
+    return filters.gaussian(values * cells, sigma) / np.where(weight > 0.01, weight, np.nan)
+
+
+def _with_cores(holes: np.ndarray, against: np.ndarray, observed: np.ndarray) -> np.ndarray:
+    """The holes that have a core, where the odds are well above those at the outline."""
+    found = regions.find(holes)
+    cells = np.bincount(found.labels()[holes], minlength=len(found) + 1)[1:]
+    is_sliver = (cells < _SLIVER_CELLS) & (found.total(filters.spread(~observed, 2)) > 0)
+    has_core, has_sliver_core = (
+        found.total(against < -np.log(odds)) > 0 for odds in (_CORE_ODDS, _SLIVER_CORE_ODDS)
+    )
+    return found.paint(np.where(is_sliver, has_sliver_core, has_core))
 
 
 def outlines(probability: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

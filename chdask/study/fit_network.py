@@ -27,6 +27,10 @@ class Schedule:
     decay: float = 0.05
     average: float = 0.0
     """The weights kept are a moving average over about this share of the steps."""
+    bfloat16: bool = False
+    """Compute in bfloat16 on a CPU that has instructions for it. The weights stay float32."""
+    settle: float = 0.0
+    """For this last share of the steps, batch normalisation is fixed, as it is in use."""
 
     def factor(self, step: int) -> float:
         """The share of the full learning rate at `step`."""
@@ -63,6 +67,7 @@ def fit_network(
     live = network.state_dict()
     kept = {key: value.clone() for key, value in live.items()} if schedule.average else live
     start = _resume(checkpoint, live, kept, optimiser) if checkpoint.exists() else 0
+    halved = schedule.bfloat16 and device == "cpu" and torch.cpu._is_avx512_bf16_supported()
     saved = time.monotonic()
     bar = progress.bar(checkpoint.name.split(".")[0], "step", range(start, schedule.steps))
     for step in bar:
@@ -72,8 +77,11 @@ def fit_network(
         maps, *rest = (torch.from_numpy(np.stack(part)).to(device) for part in examples)
         for scale, group in zip(groups, optimiser.param_groups, strict=True):
             group["lr"] = schedule.rate * scale * schedule.factor(step)
+        network.train(step < (1 - schedule.settle) * schedule.steps)
         optimiser.zero_grad()
-        error = loss(network(maps.contiguous(memory_format=torch.channels_last)), *rest)
+        with torch.autocast("cpu", torch.bfloat16, enabled=halved):
+            output = network(maps.contiguous(memory_format=torch.channels_last))
+        error = loss(output.float(), *rest)
         error.backward()
         optimiser.step()
         bar.set_postfix(loss=f"{error.item():.3f}", refresh=False)

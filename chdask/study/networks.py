@@ -13,20 +13,25 @@ from torch.nn import functional
 
 from chdask import weights
 from chdask.errors import ChdaskError, require_extra
-from chdask.segmentation import paper_networks
+from chdask.segmentation import inference, paper_networks
 from chdask.segmentation.compact import CompactNet
-from chdask.sphere import grid, regrid
+from chdask.sphere import regrid
 from chdask.study import augment
 from chdask.study.fit_network import Batch, Schedule, fit_network
 from chdask.study.labelled import Example
+from chdask.study.thresholds import with_thresholds
 
 VGG_REPOSITORY = "timm/vgg16.tv_in1k"
 SCHEDULES = {
-    "compact": Schedule(steps=7000, batch=4, crop=(180, 128), rate=6e-3, decay=0.1, average=0.1),
+    "compact": Schedule(
+        7000, batch=4, crop=(180, 128), rate=6e-3, decay=0.1, average=0.1, bfloat16=True, settle=0.2
+    ),
     "segnet": Schedule(steps=700, batch=4, crop=(80, 80), rate=1.5e-3),
     "fcn": Schedule(steps=700, batch=1, crop=(160, 192), rate=1e-3, decay=0.0),
     "unet": Schedule(steps=400, batch=3, crop=(80, 80), rate=1e-3),
 }
+_RATE_FROM_GIVEN_WEIGHTS = 0.5
+"""The share of the learning rate for a network that starts from trained weights."""
 
 
 def _compact_loss(logit: torch.Tensor, share: torch.Tensor, weight: torch.Tensor) -> torch.Tensor:
@@ -56,6 +61,16 @@ def _vgg_file(local: Path | None) -> Path:
 
 
 def train_network(
+    name: str, examples: Sequence[Example], out: Path, credit: str, **options: Any
+) -> weights.Part:
+    """`fit_part`, and for a compact network also the thresholds that belong to it."""
+    part = fit_part(name, examples, out, credit, **options)
+    if name.startswith("compact"):
+        return with_thresholds(part, examples, options.get("device", "cpu"))
+    return part
+
+
+def fit_part(
     name: str,
     examples: Sequence[Example],
     out: Path,
@@ -65,20 +80,28 @@ def train_network(
     seed: int = 0,
     device: str = "cpu",
     vgg: Path | None = None,
+    start: weights.Part | None = None,
 ) -> weights.Part:
     """Train the network `name` into `out`, unless the same recipe has already been run there.
 
-    `name` is an architecture, with `_magnetic` for a paper network that also sees the field,
-    `_euv` for a compact one that does not, or `_twin` for one from the next seed. `effort` scales
-    the number of steps.
+    `name` is an architecture, with `_magnetic` for a paper network that also sees the field, or
+    `_euv` for a compact one that does not. `effort` scales the number of steps. A compact network
+    can `start` from trained weights, whose architecture it then keeps.
     """
-    seed += name.endswith("_twin")
+    is_compact = name.startswith("compact")
+    if start and not is_compact:
+        raise ValueError(f"Only a compact network can start from given weights, not '{name}'.")
     schedule = SCHEDULES[name.partition("_")[0]]
-    schedule = replace(schedule, steps=max(1, round(schedule.steps * effort)))
-    content = hashlib.sha256(repr((schedule, seed)).encode())
+    schedule = replace(
+        schedule,
+        steps=max(1, round(schedule.steps * effort)),
+        rate=schedule.rate * (_RATE_FROM_GIVEN_WEIGHTS if start else 1),
+    )
+    origin = start.sha256 if start else None
+    content = hashlib.sha256(repr((schedule, seed, origin)).encode())
     for example in examples:
-        content.update(np.packbits(example.holes > 0).tobytes())
-        content.update(np.nan_to_num(example.euv).tobytes() + np.nan_to_num(example.br).tobytes())
+        for plane in (example.holes, example.euv, example.br):
+            content.update(np.nan_to_num(plane, nan=-1).tobytes())
     recipe = content.hexdigest()[:16]
     if weights.location(out, name).exists():
         done = weights.find(name, out)
@@ -86,28 +109,32 @@ def train_network(
             return done
     out.mkdir(parents=True, exist_ok=True)
     checkpoint = out / f"{name}.{recipe}.checkpoint"
+    options = {"checkpoint": checkpoint, "seed": seed, "device": device}
     torch.manual_seed(seed)
-    fit = _fit_compact if name.startswith("compact") else _fit_paper
-    arrays = fit(name, examples, schedule, vgg, checkpoint=checkpoint, seed=seed, device=device)
+    if is_compact:
+        arrays = _fit_compact(name, examples, schedule, start, **options)
+    else:
+        arrays = _fit_paper(name, examples, schedule, vgg, **options)
     about = {"labels": credit, "dates": [example.date for example in examples], "seed": seed}
-    part = weights.save(out, name, arrays, recipe=recipe, schedule=asdict(schedule), **about)
+    about |= {"recipe": recipe, "schedule": asdict(schedule), "start": origin}
+    part = weights.save(out, name, arrays, **about)
     checkpoint.unlink(missing_ok=True)
     return part
 
 
 def _fit_compact(
-    name: str, examples: Sequence[Example], schedule: Schedule, vgg: Path | None, **options: Any
+    name: str,
+    examples: Sequence[Example],
+    schedule: Schedule,
+    start: weights.Part | None,
+    **options: Any,
 ) -> dict[str, np.ndarray]:
-    maps = [
-        [regrid.resize(plane, grid.STANDARD_ROWS) for plane in (each.euv, each.br, each.holes)]
-        for each in examples
-    ]
+    suns = [augment.sun_planes(each.euv, each.br, each.holes) for each in examples]
 
     def draw(random: np.random.Generator) -> Batch:
-        euv, br, holes = maps[random.integers(len(maps))]
-        return augment.compact_example(euv, br, holes, schedule.crop[1], random)
+        return augment.compact_example(suns, schedule.crop[1], random)
 
-    network = CompactNet(magnetic=name != "compact_euv")
+    network = inference.load(start) if start else CompactNet(magnetic=name != "compact_euv")
     return fit_network(network, draw, _compact_loss, schedule, **options)
 
 
