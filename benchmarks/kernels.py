@@ -9,7 +9,6 @@ from chdask import demo, weights
 from chdask.engine import scanning, session, tasks
 from chdask.engine.work import gather
 from chdask.stages import GRAPH
-from chdask.stages.segment import COMPACT_NETWORKS
 from chdask.store import backend
 from tests import oracles
 
@@ -116,7 +115,7 @@ def networks(bench: Bench) -> None:
     from chdask.segmentation import inference, paper_networks
 
     device = inference.choose_device("auto")
-    parts = [weights.find(name) for name in COMPACT_NETWORKS]
+    parts = [weights.find("compact")]
     count = 16 if device == "cuda" else 1
     maps = np.zeros((count, 7, 180, 360), np.float32)
     show(

@@ -77,9 +77,10 @@ class Settings(_Section):
     cadence: Annotated[Duration, AfterValidator(_at_least_a_minute)] = "1d"
     fill_within: Duration = "28d"
     pfss: tuple[Annotated[float, Field(ge=1.1, le=10)], ...] = ()
-    threshold: Annotated[float, Field(gt=0, lt=1)] = 0.19
-    """The compact method's probability at a hole's edge, on the equator."""
-    level_set_steps: Annotated[int, Field(ge=0, le=1000)] = 4
+    threshold: Annotated[float | None, Field(gt=0, lt=1)] = None
+    """The compact method's probability at a hole's edge; `auto` returns to that of the weights,
+    which gives holes of true size."""
+    level_set_steps: Annotated[int, Field(ge=0, le=1000)] = 12
     """The compact method's number of level-set steps."""
 
     @field_validator("weights", mode="before")
@@ -90,6 +91,11 @@ class Settings(_Section):
             if value is None or str(value) == "shipped"
             else Path(str(value)).expanduser().absolute()
         )
+
+    @field_validator("threshold", mode="before")
+    @classmethod
+    def _automatic(cls, value: Any) -> Any:
+        return None if str(value).strip().lower() == "auto" else value
 
     @field_validator("resolution")
     @classmethod

@@ -6,6 +6,9 @@ from chdask.engine.stage import Given, Results, Scope, Stage
 from chdask.stages.segment import at_one_degree, onto
 from chdask.variables import named
 
+UNSTATED_THRESHOLD = 0.35
+"""It gives holes of true size with the networks that 0.1.0 trained, which state no threshold."""
+
 
 def _on_the_stores_grid(mask: np.ndarray, probability: np.ndarray) -> Results:
     from chdask.sphere import regrid
@@ -24,9 +27,9 @@ def compact(given: Given) -> Results:
     from chdask.segmentation.refine import refine
 
     maps = at_one_degree(given, "hole_probability", "euv", "br")
-    mask = refine(
-        maps[0], maps[1], maps[2], given.setting("threshold"), given.setting("level_set_steps")
-    )
+    about = given.weights["compact"].about()
+    threshold = given.setting("threshold") or about.get("threshold", UNSTATED_THRESHOLD)
+    mask = refine(maps[0], maps[1], maps[2], threshold, given.setting("level_set_steps"))
     return _on_the_stores_grid(mask, given["hole_probability"])
 
 
@@ -56,8 +59,9 @@ COMPACT = Stage(
     when=lambda settings: settings.method == "compact",
     needs=("hole_probability", "euv", "br"),
     settings=("threshold", "level_set_steps"),
+    weights=("compact",),
     makes=named("hole_mask"),
-    milliseconds=3,
+    milliseconds=8,
 )
 PAPER = Stage(
     "refine.paper",

@@ -83,10 +83,11 @@ COMPACT = replace(
     version=1,
     function=compact,
     when=lambda settings: settings.method == "compact",
-    weights=COMPACT_NETWORKS,
+    weights=("compact",),
+    may_use_weights=("compact_twin",),  # 0.1.0 trained a pair, which is averaged
     resource=Resource.GPU,
     batched=True,
-    milliseconds=60,
+    milliseconds=15,
 )
 PAPER = replace(
     HENNEY_HARVEY,
