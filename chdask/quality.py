@@ -5,10 +5,10 @@ import numpy as np
 from chdask.segmentation import inputs
 from chdask.sphere import filters, grid, regrid
 
-# Each range is that of the training dates, widened by about half.
+# Each range is that of the training dates and of AIA images of 2017, widened by about half.
 MIN_COVERAGE = 0.8
-CONTRAST = (1.0, 3.5)
-HOLE_SHARE = (0.03, 0.16)
+CONTRAST = (1.0, 5.5)
+HOLE_SHARE = (0.02, 0.25)
 MAX_SHIFT_DEGREES = 3.0
 MIN_ALIGNMENT = 0.16
 MIN_FIELD_COVERAGE = 0.95

@@ -276,7 +276,7 @@ _MADE = [
     *_group(SCORE,
         ("p_good", "float32", "1", "probability that experts would call the model good"),
         ("good", "int8", "1", "verdict: 1 where p_good is above 0.5"),
-        ("hole_score", "float32", "1", "mean of hole_agreement and jaccard"),
+        ("hole_score", "float32", "1", "mean of hole_agreement, jaccard and global_jaccard"),
         ("wind_score", "float32", "1", "how well the wind of the 27 days before is reproduced"),
         ("score", "float32", "1", "what rank sorts by, from 0 to 1; higher is better"),
         ("rank", "int16", "1", "place within the date by score: 1 is best"),

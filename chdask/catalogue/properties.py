@@ -12,9 +12,10 @@ MAXWELL_PER_GAUSS_STERADIAN = KM2_PER_STERADIAN * 1e10
 RIM_DEGREES = 4
 """What lies this near a hole's outline counts towards its uncertainty, and to how well it is seen.
 """
-AREA_FACTOR, FLUX_FACTOR = 1.0, 1.0
+AREA_FACTOR, FLUX_FACTOR = 0.33, 0.30
 """Of the band between a hole's tight and loose outline, these shares are its uncertainties. They
-are set so that two thirds of the experts' values lie within them on the training dates."""
+put two thirds of the experts' values within them on 12 training dates, with networks that were
+trained on the other 23."""
 _NETWORK_CELL = np.radians(2.5) ** 2
 MIN_KNOWN_SHARE = 0.75
 """A hole has a polarity and a flux only if the field is known on this much of it."""

@@ -6,13 +6,19 @@ WIND_WEIGHT = 2 / 3
 """The wind is what a forecaster wants right, and holes alone favour too low a source surface."""
 TYPICAL_SPEED_ERROR = 100.0
 """km/s: about the error of a forecast that knows nothing, which then scores a half."""
-TIE = 0.03
-"""Scores closer than this change places from one day to the next."""
+TIE_WITH_WIND, TIE_WITHOUT_WIND = 0.025, 0.05
+"""Scores this far apart keep their order to the next day five times in six, on the study's
+training dates. Closer ones cannot be told apart."""
 
 
-def hole_score(agreement: np.ndarray, jaccard: np.ndarray) -> np.ndarray:
-    """The mean of the agreement hole by hole and of the overlap, from 0 to 1."""
-    return (agreement + jaccard) / 2
+def hole_score(
+    agreement: np.ndarray, jaccard: np.ndarray, global_jaccard: np.ndarray
+) -> np.ndarray:
+    """The mean of the agreement hole by hole, the overlap in the band, and that on the whole Sun.
+
+    Without the last, a member whose holes are all misplaced would gain by opening more.
+    """
+    return (agreement + jaccard + global_jaccard) / 3
 
 
 def wind_score(speed_error: np.ndarray, polarity_hits: np.ndarray) -> np.ndarray:
@@ -46,11 +52,12 @@ def places(*keys: np.ndarray) -> np.ndarray:
     return np.where(np.isnan(keys[0]), np.nan, np.argsort(order) + 1)
 
 
-def tiers(score: np.ndarray) -> np.ndarray:
-    """1 for the members within `TIE` of the best, 2 for those within it of the best of the rest."""
+def tiers(score: np.ndarray, with_wind: bool) -> np.ndarray:
+    """1 for the members within a tie of the best, 2 for those within it of the best of the rest."""
+    tie = TIE_WITH_WIND if with_wind else TIE_WITHOUT_WIND
     found, leader, tier = np.full(len(score), np.nan), np.inf, 0
     for member in np.argsort(-score)[: np.isfinite(score).sum()]:
-        if score[member] < leader - TIE:
+        if score[member] < leader - tie:
             leader, tier = score[member], tier + 1
         found[member] = tier
     return found

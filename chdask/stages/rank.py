@@ -14,13 +14,15 @@ def rank(given: Given) -> Results:
         return np.full(len(given["jaccard"]), np.nan, np.float32) if found is None else found
 
     wind = score.wind_score(optional("speed_error_before"), optional("polarity_hits_before"))
-    holes = score.hole_score(given["hole_agreement"], given["jaccard"])
+    agreement, everywhere = given["hole_agreement"], given["global_jaccard"]
+    holes = score.hole_score(agreement, given["jaccard"], everywhere)
     total = score.combined(holes, wind)
-    results = {"score": total, "hole_score": holes, "wind_score": wind, "tier": score.tiers(total)}
+    results = {"score": total, "hole_score": holes, "wind_score": wind}
+    results["tier"] = score.tiers(total, bool(np.isfinite(wind).any()))
     results["rank"] = score.places(total, given["jaccard"])
     for outline in ("tight", "loose"):
         jaccard = optional(f"{outline}_jaccard")
-        moved = score.combined(score.hole_score(given["hole_agreement"], jaccard), wind)
+        moved = score.combined(score.hole_score(agreement, jaccard, everywhere), wind)
         results[f"{outline}_rank"] = score.places(moved, jaccard)
     return results
 
@@ -30,7 +32,7 @@ RANK = Stage(
     1,
     Scope.DATE,
     rank,
-    needs=("jaccard", "hole_agreement"),
+    needs=("jaccard", "global_jaccard", "hole_agreement"),
     may_use=("tight_jaccard", "loose_jaccard", "speed_error_before", "polarity_hits_before"),
     makes=named("score", "hole_score", "wind_score", "rank", "tier", "tight_rank", "loose_rank"),
 )
