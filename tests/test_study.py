@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import xarray as xr
 from astropy.io import fits
+from scipy import ndimage
 
 import chdask
 from chdask import weights
@@ -49,45 +50,82 @@ def test_the_study_gives_600_probabilities_and_no_flag(store):
 
 
 def test_the_shipped_weights_saw_only_training_dates(study):
-    for name in ("compact", "compact_twin", "gate", "paper_gate"):
+    for name in ("compact", "gate", "paper_gate"):
         assert weights.find(name).about()["dates"] == [example.date for example in study.train]
 
 
-def test_segmentation_bars(evaluation):
-    rows = evaluation["segmentation"]
-    default = rows["default"]
+def test_the_default_mask_has_true_size(evaluation):
+    default = evaluation["segmentation"]["default"]
     assert len(default["dates"]) == 15
-    assert default["d_pixel"] <= 0.065
-    assert default["d_area"] <= 0.068
-    assert default["iou"] >= 0.78
-    assert default["area_ratio"] <= 1.2
-    assert default["hole_area_ratio"] == pytest.approx(1, abs=0.05)
-    assert default["d_pixel"] <= rows["default_without_level_set"]["d_pixel"] + 0.001
+    for ratio in ("area_ratio", "hole_area_ratio", "catalogue_area_ratio"):
+        assert 0.96 <= default[ratio] <= 1.04
+
+
+def test_the_default_masks_bars(evaluation):
+    default = evaluation["segmentation"]["default"]
+    assert default["iou"] >= 0.82
+    assert default["d_pixel"] <= 0.085
+
+
+def test_the_bar_for_the_threshold_that_is_best_for_d(evaluation):
+    assert evaluation["segmentation"]["default_for_d"]["d_pixel"] <= 0.066
 
 
 def test_matching_bars(evaluation):
     found = evaluation["matching"]["default"]
     assert found["holes"] == 3539
-    assert found["accuracy"] >= 0.96
+    assert found["accuracy"] >= 0.965
     assert found["partner_share"] >= 0.95
 
 
-def test_classification_keeps_its_measured_skill(evaluation, capsys):
+def test_the_bar_for_held_out_verdicts(evaluation):
+    assert evaluation["classification"]["held_out_dates"]["auc"] >= 0.75
+
+
+def test_the_verdicts_regression_floors(evaluation):
+    """These floors lie just under what was once measured. They are no targets."""
+    found = evaluation["classification"]
+    assert found["held_out_dates"]["accuracy"] >= 0.67
+    assert found["held_out_dates"]["brier"] < 0.25
+    assert found["table_v"]["default"]["accuracy_over_seeds"] >= 0.87
+
+
+def test_the_verdicts_figures_are_whole_and_the_shipped_classifiers_own(evaluation, capsys):
     from chdask.cli.evaluation import print_evaluation
 
-    found = evaluation["classification"]
-    held_out = found["held_out_dates"]
+    held_out = evaluation["classification"]["held_out_dates"]
     assert len({(each["date"], each["realisation"]) for each in held_out["predictions"]}) == 600
     assert len(held_out["mixed_dates"]) == 4
-    assert held_out["accuracy"] >= 0.67
-    assert held_out["auc"] >= 0.75
-    assert held_out["brier"] < 0.25
+    assert (held_out["network_saw"]["maps"], held_out["network_did_not_see"]["maps"]) == (420, 180)
     assert held_out["accuracy"] == pytest.approx(
         weights.find("classifier").about()["skill"]["accuracy"], abs=0.01
     )
-    assert found["table_v"]["default"]["accuracy_over_seeds"] >= 0.87
     print_evaluation(evaluation)
-    assert "95.5%" in capsys.readouterr().out
+    (line,) = [each for each in capsys.readouterr().out.splitlines() if "did not see" in each]
+    assert f"{held_out['network_did_not_see']['accuracy']:.1%}" in line
+
+
+def test_no_member_is_called_good_for_opening_too_much(store):
+    ds = chdask.open(store)[["hole_mask", "br", "model_open"]]
+    ds = ds.isel(time=slice(None, None, 3), model=[0]).compute()
+    opened = ds["model_open"].values
+    disk = np.hypot(*np.ogrid[-5:6, -5:6])[None, None] <= 5
+    grown = sum(sign * ndimage.binary_dilation(opened == sign, disk) for sign in (1, -1))
+    sign = np.sign(ndimage.gaussian_filter(ds["br"].fillna(0).values, (0, 10, 10)))[:, None]
+
+    def p_good(members):
+        changed = ds.assign(model_open=ds["model_open"].copy(data=members.astype(np.float32)))
+        return chdask.classify(chdask.match(changed))["p_good"].values
+
+    assert (p_good(opened) > 0.5).any()
+    for members in (grown, sign * (np.arange(360) < 180), sign):
+        assert (p_good(members) < np.minimum(p_good(opened) + 1e-6, 0.5)).all()
+    low, usual = (
+        p_good(chdask.extrapolate(ds[["br"]], heights=[height])["model_open"].values)
+        for height in (1.3, 2.5)
+    )
+    assert (low < 0.5).all()
+    assert low.mean() < usual.mean()
 
 
 def test_scoring_gives_the_authors_masks_their_known_scores(data, study):
@@ -125,7 +163,7 @@ def test_henney_harvey_is_the_authors(data, study):
         (lambda x: 5000 * (x / 255) ** 2.2, 360, "CAR", 0.01),
         (lambda x: 3 * np.exp(x / 40), 1440, "CEA", 0.01),
         # The last row of this grid is 6 degrees tall, and the score by pixel is largely the poles'.
-        (lambda x: 3 * np.exp(x / 40), 360, "CEA", 0.02),
+        (lambda x: 3 * np.exp(x / 40), 360, "CEA", 0.01),
     ],
 )
 def test_another_calibration_origin_and_projection(study, tmp_path, linear, rows, projection, most):

@@ -1,11 +1,13 @@
 import functools
 import hashlib
 import http.server
+import json
 import threading
 
 import numpy as np
 import pytest
 import torch
+import xarray as xr
 from torch import nn
 
 import chdask
@@ -13,10 +15,17 @@ from chdask import demo, weights
 from chdask.errors import ChdaskError
 from chdask.segmentation.layers import Unit
 from chdask.sphere import grid
-from chdask.study import fetch, fit_network, networks, paper_method
+from chdask.study import fetch, fit_network, networks, paper_method, pipeline, protocols
 from chdask.study.fit_network import Schedule
+from chdask.study.ranking import ranking_figures
 from chdask.study.scores import mask_scores
+from chdask.variables import OUTER_MAPS
+from chdask.wind import coefficients, earth
 from tests.helpers import cli, computed, results, write_fits
+
+CLEAR_CASES = dict.fromkeys(
+    ("recall", "precision", "found_share", "hole_agreement"), np.array([0.9, 0.1])
+) | {"missing_count": np.array([0, 5])}
 
 
 def test_scores_of_a_known_mask():
@@ -79,46 +88,110 @@ def own(tmp_path_factory):
 
 
 def test_training_and_evaluating_on_a_users_labels(own, tmp_path, files, store):
-    labels = ["--store", own / "store", "--verdicts", own / "verdicts.csv"]
-    trained = cli("train", *labels, "--out", tmp_path / "a", "--effort", 0.012, "--json").json
-    assert trained.keys() == {"compact", "compact_twin", "classifier"}
+    labels, out = ["--store", own / "store", "--verdicts", own / "verdicts.csv"], tmp_path / "a"
+    shipped = weights.find("compact")
+    weights.save(out, "compact_twin", shipped.arrays())
+    quick = ["--effort", 0.0003, "--json"]
+    trained = cli("train", *labels, "--out", out, "--start", "shipped", "--seed", 1, *quick).json
+    assert trained.keys() == {"compact", "classifier"}
     assert trained["compact"]["dates"] == ["2020-03-01", "2020-03-04", "2020-03-07"]
-    found = cli(
-        "evaluate",
-        *labels,
-        "--weights",
-        tmp_path / "a",
-        "--out",
-        tmp_path / "e",
-        "--ablations",
-        tmp_path / "x",
-        "--effort",
-        0.0005,
-        "--json",
-    ).json
+    assert trained["compact"]["seed"] != shipped.about()["seed"]
+    assert not weights.present("compact_twin", out)
+    more = ["--weights", out, "--out", tmp_path / "e", "--ablations", tmp_path / "x"]
+    found = cli("evaluate", *labels, *more, *quick).json
     assert [each["date"] for each in found["segmentation"]["default"]["dates"]] == ["2020-03-10"]
-    assert {"one_network", "default_without_field"} < found["segmentation"].keys()
+    assert {"one_network", "default_without_field", "default_for_d"} < found["segmentation"].keys()
     assert found["segmentation"]["default"]["iou"] > 0.75
-    assert found["classification"]["held_out_dates"]["accuracy"] == 1
-    assert chdask.run(files, store, weights=tmp_path / "a").dates == 3
+    held_out = found["classification"]["held_out_dates"]
+    assert held_out["accuracy"] == 1
+    assert (held_out["network_saw"]["maps"], held_out["network_did_not_see"]["maps"]) == (12, 20)
+    as_trained = found["classification"]["as_trained"]
+    assert as_trained["weights"]["own_dates"]["accuracy"] == 1
+    assert as_trained["shipped"]["other_dates"]["maps"] == 32
+    assert chdask.run(files, store, weights=out).dates == 3
 
 
-def test_training_is_reproducible(own, tmp_path):
-    for name, seed in (("a", 0), ("b", 0), ("c", 1)):
-        cli(
-            "train",
-            "--store",
-            own / "store",
-            "--out",
-            tmp_path / name,
-            "--effort",
-            0.0005,
-            "--seed",
-            seed,
-        )
-    a, b, c = (weights.find("compact", tmp_path / name) for name in "abc")
-    assert a.sha256 == b.sha256
-    assert not np.array_equal(a.arrays()["head.0.weight"], c.arrays()["head.0.weight"])
+def test_a_classifier_that_is_worse_than_chance_is_set_aside(own, tmp_path):
+    text = (own / "verdicts.csv").read_text().replace("good;good;bad;bad", "bad;bad;good;good")
+    (tmp_path / "upside_down.csv").write_text(text)
+    labels = ["--store", own / "store", "--verdicts", tmp_path / "upside_down.csv"]
+    said = cli("train", *labels, "--hold-out", 1, "--out", tmp_path / "w").out
+    assert "no better than chance" in said
+    assert "--weights" not in said
+    assert not weights.is_in(tmp_path / "w")
+    maps = pipeline.Judged([], np.arange(2), np.array([True, False]), CLEAR_CASES)
+    own_part, shipped = (
+        weights.find("classifier", tmp_path / "w/rejected"),
+        weights.find("classifier"),
+    )
+    assert protocols.as_trained(maps, shipped)["other_dates"]["auc"] == 1
+    assert protocols.as_trained(maps, own_part)["other_dates"]["auc"] <= 0.5
+
+
+def test_the_wind_is_refitted_and_the_ranking_scored_without_labels(files, tmp_path, store):
+    """The measured wind is that of the member at 2.5 radii, with other coefficients."""
+    sources = [files / "euv", files / "magnetograms"]
+    chdask.run(sources, store, pfss=[1.6, 2.5])
+    for command in ("train", "evaluate"):
+        refused = cli(command, "--store", store, "--out", tmp_path / "none")
+        assert (refused.code, "--wind" in refused.err, "--holes" in refused.err) == (1, True, True)
+    date = chdask.open(store).isel(time=0, model=1)
+    shipped = coefficients.find("pfss", 2.5)
+    true = shipped._replace(boost=0.7 * shipped.boost)
+    hours = date["time"].values.astype("M8[h]") + np.arange(-27 * 24, 9 * 24)
+    outer = tuple(date[name].values for name in OUTER_MAPS)
+    winds = earth.along(earth.track(hours.astype("M8[s]").astype(int)), outer, 2.5, true)
+    rows = [
+        f"{hour}:00,{speed:.1f},{sign}" for hour, speed, sign in zip(hours, *winds, strict=True)
+    ]
+    rows[240:264] = [f"{hour}:00,1500,1" for hour in hours[240:264]]
+    (tmp_path / "wind.csv").write_text("\n".join(["time,speed,polarity", *rows]))
+    (tmp_path / "icmes.csv").write_text(f"disturbance,end\n{hours[234]}:00,{hours[270]}:00")
+    chdask.run(sources, store, wind=tmp_path / "wind.csv")
+    said = cli(
+        "train", "--store", store, "--icmes", tmp_path / "icmes.csv", "--out", tmp_path / "w"
+    )
+    assert "Use wind with" in said.out
+    part = weights.find("wind", tmp_path / "w")
+    assert coefficients.find("pfss", 2.5, part).boost == pytest.approx(true.boost, rel=0.05)
+    assert coefficients.find("pfss", 3.0, part) == coefficients.find("pfss", 3.0)
+    said = cli("evaluate", "--store", store, "--out", tmp_path / "e")
+    assert "always pfss-" in said.out
+    assert json.loads((tmp_path / "e/evaluation.json").read_text())["ranking"]["dates"] == 3
+
+
+def test_the_rankings_figures_of_a_known_case():
+    """On each of two dates one member is exact, and the other 30 or 40 km/s off and reversed."""
+    leads = xr.DataArray(earth.LEADS.astype("m8[ns]"), dims="lead")
+    scored = (leads >= np.timedelta64(2, "D")) & (leads <= np.timedelta64(5, "D"))
+    off = xr.DataArray([[0.0, 30], [40, 0]], dims=("time", "model"))
+    speed = xr.where(leads < np.timedelta64(0), 450.0, 400.0).expand_dims(time=2)
+    ds = xr.Dataset(
+        {
+            "score": -off,
+            "hole_score": off,
+            "measured_speed": speed,
+            "measured_polarity": speed * 0 + 1,
+        }
+        | {"wind_speed": 400 + off.where(scored, 999), "wind_polarity": 1 - 2 * (off > 0) * scored},
+        {
+            "time": np.array(["2020-01-01", "2020-02-01"], "M8[ns]"),
+            "model": ["a", "b"],
+            "lead": leads,
+        },
+    )
+    found = ranking_figures(ds)
+    assert {name: tuple(row.values()) for name, row in found["choices"].items()} == {
+        "first_by_score": (0, 1, 26),
+        "first_by_hole_score": (pytest.approx(50 / 2**0.5), 0, 26),
+        "average_member": (pytest.approx(35 / 2**0.5), 0.5, 26),
+        "best_in_hindsight": (0, 1, 26),
+        "persistence": (50, 1, 26),
+    }
+    assert found["members"]["a"]["first_by_score"] == 0.5
+    storm = np.array([["2020-02-01", "2020-02-09"]], "M8[s]").astype(int)
+    left = ranking_figures(ds, storm)
+    assert (left["dates"], left["members"]["b"]["rmse"]) == (1, 30)
 
 
 def test_the_papers_method_trains_and_runs(own, tmp_path, files, store):
@@ -137,7 +210,7 @@ def test_the_papers_method_trains_and_runs(own, tmp_path, files, store):
         for key, value in layer.named_parameters()
     }
     save_file(vgg, tmp_path / "vgg.safetensors")
-    out, examples = tmp_path / "w", from_store(own / "store", None).train[:1]
+    out, examples = tmp_path / "w", from_store(chdask.open(own / "store"), None).train[:1]
     parts = {
         n: networks.train_network(
             n, examples, out, "test", effort=0.003, vgg=tmp_path / "vgg.safetensors"

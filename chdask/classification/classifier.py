@@ -1,4 +1,4 @@
-"""A trained forest with what it needs to give a probability, and the ranking that follows."""
+"""A trained forest with what it needs to give a probability of the experts' verdict."""
 
 import functools
 from collections.abc import Mapping, Sequence
@@ -9,23 +9,36 @@ import numpy as np
 from chdask import weights
 from chdask.trees import Trees
 
+_DERIVED = {
+    "credited_recall": ("recall", "precision"),
+    "matched_recall": ("recall", "precision", "found_share"),
+}
+
+
+def inputs_of(features: Sequence[str]) -> list[str]:
+    """The stored scores that `feature_table` reads."""
+    return [name for feature in features for name in _DERIVED.get(feature, (feature,))]
+
 
 def feature_table(
     scores: Mapping[str, np.ndarray], features: Sequence[str], allowance: float = 1.0
 ) -> np.ndarray:
-    """The forest's input, one row per map.
+    """The forest's input, one row per map: stored scores, and two that are derived from them.
 
-    The experts counted missing holes most, and forgave overestimates up to a point.
-    `credited_recall` is the recall of a model that opens at most `allowance` times the observed
-    area, and falls beyond that, so a model cannot win by opening the whole Sun.
+    The experts counted missing holes most, and forgave slight overestimates. `credited_recall` is
+    the recall of a model that opens at most `allowance` times the observed area, and falls beyond
+    that, so a model cannot win by opening more. `matched_recall` is that times the share of the
+    observed area for which the matcher found a partner.
     """
-    columns = [
-        np.minimum(scores["recall"], np.float32(allowance) * scores["precision"])
-        if name == "credited_recall"
-        else scores[name]
-        for name in features
-    ]
-    return np.stack(columns, axis=-1).astype(np.float32)
+
+    def column(name: str) -> np.ndarray:
+        if name == "credited_recall":
+            return np.minimum(scores["recall"], np.float32(allowance) * scores["precision"])
+        if name == "matched_recall":
+            return column("credited_recall") * scores["found_share"]
+        return scores[name]
+
+    return np.stack([column(name) for name in features], axis=-1).astype(np.float32)
 
 
 @dataclass(frozen=True)
@@ -50,14 +63,3 @@ def load_classifier(part: weights.Part) -> Classifier:
     about = part.about()
     trees = Trees.from_arrays(part.arrays())
     return Classifier(trees, tuple(about["features"]), about["allowance"], about["confidence"])
-
-
-def ranks(p_good: np.ndarray, jaccard: np.ndarray) -> np.ndarray:
-    """Places from 1 for members in the order of their names, which breaks the last ties."""
-    return np.argsort(np.lexsort((-jaccard, -p_good))) + 1
-
-
-def inputs_of(features: Sequence[str]) -> list[str]:
-    """The stored scores that `feature_table` reads."""
-    derived = {"credited_recall": ("recall", "precision")}
-    return [name for feature in features for name in derived.get(feature, (feature,))]

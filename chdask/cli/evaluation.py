@@ -1,13 +1,38 @@
 """Printing an evaluation."""
 
+import math
 from collections.abc import Mapping
 from typing import Any
 
 from chdask.cli.common import print_table
 
 Results = Mapping[str, Any]
+_CLASSIFIERS = {
+    "shipped": "shipped",
+    "weights": "in --weights",
+    "weights_paper": "the paper's, in --weights",
+}
+_SUBSETS = {
+    "own_dates": "its training dates (flatters)",
+    "other_dates": "other dates",
+    "all": "all, maybe its training dates",
+}
+_CHOICES = {
+    "first_by_score": "first by score",
+    "first_by_hole_score": "first by hole_score",
+    "average_member": "the average member",
+    "best_in_hindsight": "the best in hindsight",
+    "persistence": "the wind 27 days earlier",
+}
+_FORECASTS = {
+    "pfss": "PFSS at 2.5 radii",
+    "persistence": _CHOICES["persistence"],
+    "mean": "the period's own mean",
+}
 _PROTOCOLS = {
     "held_out_dates": "held-out dates (headline)",
+    "network_saw": "of those, dates that the network saw",
+    "network_did_not_see": "and dates that it did not see",
     "held_out_rotation": "held-out rotation",
     "paper_split": "paper's split by map",
 }
@@ -34,6 +59,9 @@ def _segmentation(rows: Results) -> None:
     )
     ratios = rows["default"]["hole_area_ratio"], rows["default"]["catalogue_area_ratio"]
     print("Over the labels' area: hole_area {:.3f}, the catalogue's sum {:.3f}".format(*ratios))
+    if "default_for_d" in rows:
+        threshold = rows["default_for_d"]["threshold"]
+        print(f"The threshold best for d on the training dates is --threshold {threshold:g}")
     print("\nd by pixel on each date")
     names = [
         name
@@ -51,7 +79,11 @@ def _confusion(table: Results) -> str:
 
 
 def _share(table: Results, key: str) -> str:
-    return f"{table[key]:.1%}" if key in table else ""
+    return _figure(table, key, ".1%")
+
+
+def _figure(table: Results, key: str, form: str) -> str:
+    return f"{table[key]:{form}}" if math.isfinite(table.get(key, math.nan)) else ""
 
 
 def _matching(tables: Results) -> None:
@@ -80,27 +112,33 @@ def _with_interval(scores: Results, key: str, form: str) -> str:
     )
 
 
+def _verdict_cells(scores: Results) -> tuple[str, str, str]:
+    accuracy, auc = _with_interval(scores, "accuracy", ".1%"), _with_interval(scores, "auc", ".2f")
+    return accuracy, auc, f"{scores['brier']:.3f}"
+
+
 def _classification(results: Results) -> None:
-    print("\nClassification, with 95% bootstrap intervals")
-    rows = []
+    print("\nVerdicts of each classifier as it was trained, with 95% bootstrap intervals")
+    print_table(
+        ["classifier", "dates", "maps", "accuracy", "AUC", "Brier"],
+        [
+            (_CLASSIFIERS[name], _SUBSETS[subset], scores["maps"], *_verdict_cells(scores))
+            for name, subsets in results["as_trained"].items()
+            for subset, scores in subsets.items()
+        ],
+    )
+    print("\nVerdicts of classifiers that are fitted anew, without the verdicts to be predicted")
+    rows, protocols = [], {**results, **results["held_out_dates"]}
     for key, title in _PROTOCOLS.items():
-        if protocol := results.get(key):
-            for name, scores in {"default forest": protocol, **protocol["baselines"]}.items():
-                cells = (
-                    _with_interval(scores, "accuracy", ".1%"),
-                    _with_interval(scores, "auc", ".2f"),
-                )
-                rows.append(
-                    (
-                        title * (scores is protocol),
-                        name.replace("_", " "),
-                        *cells,
-                        f"{scores['brier']:.3f}",
-                    )
-                )
-    print_table(["protocol", "classifier", "accuracy", "AUC", "Brier"], rows)
+        if protocol := protocols.get(key):
+            rows.append((title, protocol["maps"], "default forest", *_verdict_cells(protocol)))
+            for name, scores in protocol["baselines"].items():
+                rows.append(("", "", name.replace("_", " "), *_verdict_cells(scores)))
+    print_table(["protocol", "maps", "classifier", "accuracy", "AUC", "Brier"], rows)
     if mixed := results["held_out_dates"]["mixed_dates"]:
-        print("\nHeld-out order, best first, on dates with both good (G) and bad (b) maps")
+        print(
+            "\nOrder by held-out p_good, best first, on dates with both good (G) and bad (b) maps"
+        )
         print_table(
             ["date", "order", "pairs in the right order"],
             [(d["date"], d["order"], f"{d['pairs_right']:.0%}") for d in mixed],
@@ -128,12 +166,51 @@ def _classification(results: Results) -> None:
         )
 
 
+def _wind(rows: Results) -> None:
+    print("\nThe wind: a hindcast of six-hour means, each year with the other years' coefficients")
+    print_table(
+        ["forecast", "RMSE, km/s", "correlation", "polarity right", "means"],
+        [
+            (
+                _FORECASTS[name],
+                _figure(row, "rmse", ".1f"),
+                _figure(row, "correlation", ".2f"),
+                _share(row, "polarity"),
+                row["points"],
+            )
+            for name, row in rows.items()
+        ],
+    )
+
+
+def _ranking(results: Results) -> None:
+    print(f"\nThe ranking: the wind 2 to 5 days after each of {results['dates']} dates, as stored")
+    rows = {_CHOICES[name]: row for name, row in results["choices"].items()}
+    rows |= {f"always {name}": row for name, row in results["members"].items()}
+    print_table(
+        ["choice", "RMSE, km/s", "polarity right", "means", "first by score", "by hole_score"],
+        [
+            (
+                title,
+                _figure(row, "rmse", ".1f"),
+                _share(row, "polarity"),
+                row["points"],
+                _share(row, "first_by_score"),
+                _share(row, "first_by_hole_score"),
+            )
+            for title, row in rows.items()
+        ],
+    )
+
+
 def print_evaluation(results: Results) -> None:
     """Print each table that `results` has."""
     for key, show in (
         ("segmentation", _segmentation),
         ("matching", _matching),
         ("classification", _classification),
+        ("wind", _wind),
+        ("ranking", _ranking),
     ):
         if key in results:
             show(results[key])

@@ -23,7 +23,9 @@ class Programme:
         solver.setOptionValue("threads", 1)
         solver.setOptionValue("dual_feasibility_tolerance", TOLERANCE)
         starts, none = np.zeros(rows, np.int32), np.zeros(0, np.int32)
-        solver.addRows(rows, np.ones(rows), np.full(rows, float(most)), 0, starts, none, none * 1.0)
+        solver.addRows(
+            rows, np.ones(rows), np.full(rows, float(most)), 0, starts, none, np.zeros(0)
+        )
 
     def add(self, costs: np.ndarray, rows: np.ndarray) -> None:
         """Add a column for each cost, which uses one or two `rows`: (columns, 1 or 2)."""

@@ -1,7 +1,6 @@
 """`chdask evaluate`: the paper's tables and the held-out protocols, as one JSON document."""
 
 import logging
-from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -13,11 +12,10 @@ from chdask.engine.recipe import Recipe
 from chdask.matching.gate import load_gate
 from chdask.settings import Settings
 from chdask.stages import GRAPH
-from chdask.stages.segment import COMPACT_NETWORKS
 from chdask.study import experts, paper_method, pipeline, protocols, published, segmentation_table
 from chdask.study.labelled import Labelled
 from chdask.study.networks import train_network
-from chdask.study.training import Options
+from chdask.study.training import Options, train_compact
 
 _LOG = logging.getLogger("chdask")
 
@@ -27,15 +25,16 @@ def evaluate(
 ) -> dict[str, Any]:
     """Score whatever the labels allow. With `ablations`, first train more networks there."""
     recipe = Recipe.of(GRAPH, Settings(weights=folder), options.device)
+    folder = recipe.settings.weights
     results: dict[str, Any] = {"labels": labelled.credit, "skipped": []}
     trained_on = set(recipe.parts["compact"].about()["dates"])
     if unseen := [example for example in labelled.test if example.date not in trained_on]:
         results["segmentation"] = segmentation_table.table_iii(unseen, recipe)
-        if ablations:
+        if ablations and labelled.train:
             results["segmentation"] |= _ablations(labelled, recipe, ablations, options)
     else:
         results["skipped"].append(
-            "segmentation: no test date has a mask that the weights have not seen"
+            "segmentation: it needs masks on dates that the network was not trained on"
         )
     if matches := experts.read_matches(labelled, labelled.test):
         _LOG.info("Matching %d maps", len(matches))
@@ -57,51 +56,50 @@ def _classification(labelled: Labelled, recipe: Recipe) -> dict[str, Any]:
     maps = pipeline.judged(
         labelled, (pipeline.segmented(e, recipe) for e in labelled.examples), recipe
     )
+    network_dates, given = recipe.parts["compact"].about()["dates"], recipe.parts["classifier"]
     results: dict[str, Any] = {
-        "held_out_dates": protocols.held_out_dates(maps, labelled),
-        "held_out_rotation": protocols.held_out_rotation(maps),
+        "as_trained": {"shipped": protocols.as_trained(maps, weights.find("classifier"))}
     }
+    if not given.shipped:
+        results["as_trained"]["weights"] = protocols.as_trained(maps, given)
+    results["held_out_dates"] = protocols.held_out_dates(
+        maps, labelled, network_dates=network_dates
+    )
+    results["held_out_rotation"] = protocols.held_out_rotation(maps)
     if labelled.paper_test_maps:
         results["paper_split"] = protocols.paper_split(maps, labelled)
         results["table_v"] = {
             "published": published.TABLE_V,
             "default": protocols.table_v(maps, labelled),
         }
-        if weights.present("paper_level_set", recipe.settings.weights):
-            settings = Settings(method="paper", weights=recipe.settings.weights)
-            paper = Recipe.of(GRAPH, settings, recipe.device, ("segment", "refine", "match"))
-            dates = (paper_method.segmented(each, paper) for each in labelled.examples)
-            results["table_v"]["paper"] = protocols.table_v(
-                pipeline.judged(labelled, dates, paper), labelled
-            )
+    if paper_part := weights.present("paper_classifier", recipe.settings.weights):
+        settings = Settings(method="paper", weights=recipe.settings.weights)
+        paper = Recipe.of(GRAPH, settings, recipe.device, ("segment", "refine", "match"))
+        dates = (paper_method.segmented(each, paper) for each in labelled.examples)
+        paper_maps = pipeline.judged(labelled, dates, paper)
+        results["as_trained"]["weights_paper"] = protocols.as_trained(paper_maps, paper_part)
+        if labelled.paper_test_maps:
+            results["table_v"]["paper"] = protocols.table_v(paper_maps, labelled)
     return results
 
 
 def _ablations(labelled: Labelled, recipe: Recipe, out: Path, options: Options) -> dict[str, Any]:
-    """One network with and without the field, and the default without the rotation tested on."""
+    """No distillation, with and without the field; and the default on an unseen rotation."""
     days = np.array([example.date for example in labelled.examples], "M8[D]").astype(int)
     numbers = protocols.rotation_numbers(days) + 1
     rotation = {e.date: n for e, n in zip(labelled.examples, numbers, strict=True)}
 
-    def row(
-        key: str, title: str, names: Sequence[str], unseen: int | None = None
-    ) -> dict[str, Any]:
-        train = [each for each in labelled.train if rotation[each.date] != unseen]
-        test = [each for each in labelled.test if unseen in (None, rotation[each.date])]
-        if not train:
-            return {}
-        parts = [
-            train_network(n, train, out / key, labelled.credit, **asdict(options)) for n in names
-        ]
-        return {key: segmentation_table.with_networks(title, parts, test, recipe)}
-
-    rows = row("one_network", "One network", ["compact"])
-    rows |= row("default_without_field", "One network, no magnetic input", ["compact_euv"])
+    rows = {}
+    for key, title, name in (
+        ("one_network", "No distillation", "compact"),
+        ("default_without_field", "No distillation, no magnetic input", "compact_euv"),
+    ):
+        part = train_network(name, labelled.train, out / key, labelled.credit, **asdict(options))
+        rows[key] = segmentation_table.with_network(title, part, labelled.test, recipe)
     for n in sorted({rotation[example.date] for example in labelled.test}):
-        rows |= row(
-            f"default_unseen_rotation_{n}",
-            f"chdask default, rotation {n} unseen",
-            COMPACT_NETWORKS,
-            n,
-        )
+        key, title = f"default_unseen_rotation_{n}", f"chdask default, rotation {n} unseen"
+        test = [each for each in labelled.test if rotation[each.date] == n]
+        if train := [each for each in labelled.train if rotation[each.date] != n]:
+            part = train_compact(train, out / key, labelled.credit, options)
+            rows[key] = segmentation_table.with_network(title, part, test, recipe)
     return rows

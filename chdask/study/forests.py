@@ -9,17 +9,22 @@ import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.ensemble import RandomForestClassifier
 
-from chdask.classification.classifier import Classifier, feature_table
+from chdask.classification.classifier import Classifier, feature_table, inputs_of
 from chdask.errors import InputError
 from chdask.study.pipeline import Judged
 from chdask.trees import Trees
 from chdask.variables import PAPER_FEATURES
 
 BLOCKS, MARGIN_DAYS = 10, 2
-_INPUTS = ("recall", "precision")
+ALLOWANCE = 1.5
+"""The open area that is forgiven, over the observed one. It is not searched: the verdicts hold few
+members that open far too much, and from 1.75 on the forest calls most of those good."""
+_DIRECTIONS = {"matched_recall": 1, "hole_agreement": 1, "missing_count": -1}
+"""Whether more of a feature makes a member better or worse."""
+_ALWAYS = ("matched_recall", "hole_agreement")
+SEARCH = {"features": [_ALWAYS, (*_ALWAYS, "missing_count")]}
+_INPUTS = inputs_of(list(_DIRECTIONS))
 _TREES = 200
-_FEATURES = ("credited_recall",)
-SEARCH = {"allowance": [2.0, 3.0]}
 _CONFIDENCE = (0.05, 0.7)
 """Without skill the order of the votes is still kept. Ten blocks cannot vouch for more than 0.7."""
 
@@ -38,28 +43,31 @@ def held_out(day: np.ndarray, groups: np.ndarray) -> Iterator[tuple[np.ndarray, 
 
 
 class MonotoneForest(BaseEstimator):
-    """A forest on credited recall, whose vote never falls when recall or precision rises.
+    """A forest whose vote never falls when a member finds more, or invents less.
 
-    Fifty dependent dates support one feature and large leaves. The maps of a date are nearly one
-    observation, so each tree draws fewer maps than there are dates. The classes weigh the same,
-    because the share of good maps in one rotation says little about the next.
+    Fifty dependent dates support few features and one split a tree. The maps of a date are nearly
+    one observation, so each tree draws far fewer maps than there are dates, which also makes the
+    vote a smooth function. The classes weigh the same, because the share of good maps in one
+    rotation says little about the next.
     """
 
-    def __init__(self, allowance: float = 2.0, trees: int = 40) -> None:
-        self.allowance, self.trees = allowance, trees
+    def __init__(self, features: tuple[str, ...] = _ALWAYS, trees: int = 32) -> None:
+        self.features, self.trees = features, trees
 
     def fit(self, inputs: np.ndarray, good: np.ndarray) -> "MonotoneForest":
-        """Fit to the columns recall and precision."""
-        table = feature_table(dict(zip(_INPUTS, inputs.T, strict=True)), _FEATURES, self.allowance)
+        """Fit to the stored scores that the features are made of, a column each."""
+        table = feature_table(dict(zip(_INPUTS, inputs.T, strict=True)), self.features, ALLOWANCE)
+        directions = [_DIRECTIONS[name] for name in self.features]
         forest = RandomForestClassifier(
             self.trees,
-            min_weight_fraction_leaf=0.2,
-            max_samples=max(len(good) // 20, min(len(good), 10)),
+            max_depth=1,
+            max_samples=max(len(good) // 60, min(len(good), 10)),
+            max_features=None,
             class_weight="balanced",
-            monotonic_cst=[1] if good.any() and not good.all() else None,
+            monotonic_cst=directions if good.any() and not good.all() else None,
             random_state=0,
         ).fit(table, good)
-        self.classifier_ = Classifier(Trees.from_forest(forest), _FEATURES, self.allowance)
+        self.classifier_ = Classifier(Trees.from_forest(forest), self.features, ALLOWANCE)
         return self
 
     def predict(self, inputs: np.ndarray) -> np.ndarray:
@@ -72,7 +80,7 @@ class MonotoneForest(BaseEstimator):
 
 
 def fit_default(maps: Judged) -> Classifier:
-    """Search the forest on held-out blocks, and limit its confidence to its skill there."""
+    """Choose the features on held-out blocks, and limit the confidence to the skill there."""
     with warnings.catch_warnings(action="ignore"):  # about its own use of Dask
         from dask_ml.model_selection import GridSearchCV
 

@@ -7,12 +7,12 @@ from datetime import datetime
 from pathlib import Path
 
 import numpy as np
+import xarray as xr
 
 from chdask.errors import InputError
 from chdask.readers import standard
 from chdask.readers.load import load
 from chdask.sphere import grid
-from chdask.store.opening import open_indexed
 from chdask.study.verdicts import place_verdicts
 from chdask.variables import VARIABLES, Member
 
@@ -54,6 +54,9 @@ class Labelled:
     paper_test_maps: set[tuple[int, str]] = field(default_factory=set)
     expert_files: dict[str, list[Path]] = field(default_factory=dict)
     """The experts' matches by date."""
+
+
+NO_LABELS = Labelled("none", [], [], [], {}, {})
 
 
 def _by_day(folder: Path) -> dict[str, list[Path]]:
@@ -112,13 +115,12 @@ def from_study(folder: Path, models: bool = True) -> Labelled:
     )
 
 
-def from_store(store: str, table: Path | None, hold_out: float = 0.3) -> Labelled:
-    """A store's dates that have an outside mask or a verdict in `table`.
+def from_store(ds: xr.Dataset, table: Path | None, hold_out: float = 0.3) -> Labelled:
+    """An opened store's dates that have an outside mask or a verdict in `table`; maybe none.
 
     The last `hold_out` of the dates with masks are the test dates: neighbouring days look alike,
     so a random choice would flatter.
     """
-    ds = open_indexed(store)
     moments = ds["time"].values.astype("M8[s]").tolist()
     columns = (ds[name].values.tolist() for name in ("model", "family", "realisation"))
     members = {row[0]: Member(*row) for row in zip(*columns, strict=True)}
@@ -142,11 +144,8 @@ def from_store(store: str, table: Path | None, hold_out: float = 0.3) -> Labelle
         }
         verdicts |= {(len(examples), name): placed[index, name] for name in models}
         examples.append(Example(time, euv, date["br"].values, holes, models))
-    if not examples:
-        raise InputError(
-            f"{store} has no date with both an EUV map and labels. Add masks with "
-            "`chdask run --holes`, or give --verdicts."
-        )
+    if table and not verdicts:
+        raise InputError(f"No verdict in {table} is on a date with an EUV map. Check its dates.")
     drawn = [each for each in examples if not np.isnan(each.holes).all()]
     split = len(drawn) - int(hold_out * len(drawn))
     return Labelled(

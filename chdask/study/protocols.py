@@ -1,11 +1,13 @@
 """How well the classifiers do, under three ways of holding maps out."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import Any
 
 import numpy as np
 
-from chdask.classification.classifier import Classifier, ranks
+from chdask import weights
+from chdask.classification.classifier import Classifier, load_classifier
+from chdask.classification.score import places
 from chdask.errors import InputError
 from chdask.study import forests
 from chdask.study.labelled import Labelled
@@ -46,29 +48,49 @@ def _nearest_date(maps: Judged, folds: Folds) -> np.ndarray:
     return p_good
 
 
-def _protocol(
-    maps: Judged, folds: Folds, groups: np.ndarray, fit: Fit
-) -> tuple[dict[str, Any], np.ndarray]:
-    tested = np.any([test for _, test in folds], axis=0)
-
-    def score(p_good: np.ndarray) -> dict[str, Any]:
-        return verdict_scores(maps.good[tested], p_good[tested], groups[tested])
-
-    p_good = _predict(maps, folds, fit)
-    baselines = {
-        "paper_forest": score(_predict(maps, folds, forests.fit_paper)),
-        "always_good": score(np.ones(len(tested))),
-        "nearest_date": score(_nearest_date(maps, folds)),
+def _predictions(maps: Judged, folds: Folds, fit: Fit) -> dict[str, np.ndarray]:
+    """Each map's probability by `fit`, which is called "forest", and by each baseline."""
+    return {
+        "forest": _predict(maps, folds, fit),
+        "paper_forest": _predict(maps, folds, forests.fit_paper),
+        "always_good": np.ones(len(maps.good)),
+        "nearest_date": _nearest_date(maps, folds),
     }
-    return score(p_good) | {"maps": int(tested.sum()), "baselines": baselines}, p_good
+
+
+def _scores(
+    maps: Judged, predictions: dict[str, np.ndarray], groups: np.ndarray, rows: np.ndarray
+) -> dict[str, Any]:
+    scores = {
+        name: verdict_scores(maps.good[rows], p_good[rows], groups[rows])
+        for name, p_good in predictions.items()
+    }
+    return scores.pop("forest") | {"maps": int(rows.sum()), "baselines": scores}
+
+
+def _on(maps: Judged, dates: Collection[str]) -> np.ndarray:
+    """Whether each map is of one of `dates`."""
+    return np.isin(maps.day, np.array(list(dates), "M8[D]").astype(int))
 
 
 def held_out_dates(
-    maps: Judged, labelled: Labelled, fit: Fit = forests.fit_default
+    maps: Judged,
+    labelled: Labelled,
+    fit: Fit = forests.fit_default,
+    network_dates: Collection[str] = (),
 ) -> dict[str, Any]:
-    """The headline: each block of dates from the dates more than two days away from it."""
+    """The headline: each block of dates from the dates more than two days away from it.
+
+    Only the verdicts are held out. The masks are better on `network_dates`, whose outlines the
+    segmenter learned from, so those dates and the others are also scored apart.
+    """
     blocks = forests.block_numbers(maps.day)
-    result, p_good = _protocol(maps, list(forests.held_out(maps.day, blocks)), blocks, fit)
+    predictions = _predictions(maps, list(forests.held_out(maps.day, blocks)), fit)
+    p_good, seen = predictions["forest"], _on(maps, network_dates)
+    result = _scores(maps, predictions, blocks, np.ones_like(seen))
+    if seen.any() and not seen.all():
+        result["network_saw"] = _scores(maps, predictions, blocks, seen)
+        result["network_did_not_see"] = _scores(maps, predictions, blocks, ~seen)
     result["predictions"] = [
         {"date": labelled.examples[index].date, "realisation": labelled.members[name].realisation}
         | {"member": name, "p_good": float(chance), "label": bool(good)}
@@ -78,7 +100,7 @@ def held_out_dates(
     indices = np.array([index for index, _ in maps.keys])
     for index in np.unique(indices):
         rows = indices == index
-        good, place = maps.good[rows], ranks(p_good[rows], maps.scores["jaccard"][rows])
+        good, place = maps.good[rows], places(p_good[rows], maps.scores["jaccard"][rows])
         if good.any() and not good.all():
             result["mixed_dates"].append(
                 {
@@ -96,8 +118,9 @@ def held_out_rotation(maps: Judged) -> dict[str, Any] | None:
     if not rotations.any():
         return None
     folds = list(forests.held_out(maps.day, rotations))
-    result, p_good = _protocol(maps, folds, forests.block_numbers(maps.day), forests.fit_default)
-    right = (p_good > 0.5) == maps.good
+    predictions = _predictions(maps, folds, forests.fit_default)
+    result = _scores(maps, predictions, forests.block_numbers(maps.day), np.ones_like(maps.good))
+    right = (predictions["forest"] > 0.5) == maps.good
     return result | {"accuracy_by_rotation": [float(right[test].mean()) for _, test in folds]}
 
 
@@ -109,7 +132,24 @@ def paper_test_rows(maps: Judged, labelled: Labelled) -> np.ndarray:
 def paper_split(maps: Judged, labelled: Labelled) -> dict[str, Any]:
     """The default classifier on the paper's split by map."""
     test = paper_test_rows(maps, labelled)
-    return _protocol(maps, [(~test, test)], maps.day, forests.fit_default)[0]
+    return _scores(maps, _predictions(maps, [(~test, test)], forests.fit_default), maps.day, test)
+
+
+def as_trained(maps: Judged, part: weights.Part) -> dict[str, Any]:
+    """The classifier in a weights file, with nothing refitted.
+
+    It is scored apart on the dates whose verdicts it learned from and on the others, or on all if
+    its file does not list them.
+    """
+    p_good, blocks = load_classifier(part).probability(maps.scores), forests.block_numbers(maps.day)
+    own = _on(maps, part.about().get("dates", ()))
+    subsets = {"own_dates": own, "other_dates": ~own} if "dates" in part.about() else {"all": ~own}
+    return {
+        name: verdict_scores(maps.good[rows], p_good[rows], blocks[rows])
+        | {"maps": int(rows.sum())}
+        for name, rows in subsets.items()
+        if rows.any()
+    }
 
 
 def table_v(maps: Judged, labelled: Labelled) -> dict[str, Any]:

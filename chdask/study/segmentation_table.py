@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from itertools import cycle
 from typing import Any
 
 import numpy as np
@@ -13,7 +12,6 @@ from chdask.catalogue.properties import KM2_PER_STERADIAN
 from chdask.engine.recipe import Recipe
 from chdask.segmentation import paper
 from chdask.sphere import grid
-from chdask.stages.segment import COMPACT_NETWORKS
 from chdask.study import paper_method, pipeline, published
 from chdask.study.labelled import Example
 from chdask.study.scores import mask_scores
@@ -22,6 +20,7 @@ _NETWORKS = ("unet", "fcn", "fcn_magnetic", "segnet", "segnet_magnetic")
 _TITLES = {name: title for name, (title, _) in published.TABLE_III.items()} | {
     "union": "Union after selection",
     "default": "chdask default",
+    "default_for_d": "chdask, threshold best for d",
     "default_without_level_set": "chdask default, no level set",
 }
 
@@ -35,9 +34,13 @@ def _default_scores(example: Example, recipe: Recipe) -> Iterator[tuple[str, dic
         "catalogue_area_ratio": float(np.nansum(found["hole_table"][:, 0]) / true),
     }
     yield "default", mask_scores(date["hole_mask"] == 1, example.holes) | weighted
-    plain = replace(recipe, settings=recipe.settings.model_copy(update={"level_set_steps": 0}))
-    mask = pipeline.segmented(example, plain, date["hole_probability"])["hole_mask"] == 1
-    yield "default_without_level_set", mask_scores(mask, example.holes)
+    variants: dict[str, dict[str, float]] = {"default_without_level_set": {"level_set_steps": 0}}
+    if threshold := recipe.parts["compact"].about().get("threshold_for_d"):
+        variants["default_for_d"] = {"threshold": threshold}
+    for name, changes in variants.items():
+        other = replace(recipe, settings=recipe.settings.model_copy(update=changes))
+        mask = pipeline.segmented(example, other, date["hole_probability"])["hole_mask"] == 1
+        yield name, mask_scores(mask, example.holes) | changes
 
 
 def _paper_masks(
@@ -91,11 +94,11 @@ def table_iii(examples: Sequence[Example], recipe: Recipe) -> dict[str, dict[str
     return rows
 
 
-def with_networks(
-    title: str, parts: Sequence[weights.Part], examples: Sequence[Example], recipe: Recipe
+def with_network(
+    title: str, part: weights.Part, examples: Sequence[Example], recipe: Recipe
 ) -> dict[str, Any]:
-    """A row for the default method with one or two other compact networks."""
-    other = replace(recipe, parts={**recipe.parts, **dict(zip(COMPACT_NETWORKS, cycle(parts)))})
+    """A row for the default method with another compact network."""
+    other = replace(recipe, parts={"compact": part})
     masks = (pipeline.segmented(each, other)["hole_mask"] == 1 for each in examples)
     return summarise(
         title, examples, [mask_scores(m, e.holes) for m, e in zip(masks, examples, strict=True)]

@@ -3,7 +3,7 @@
 import collections
 from collections.abc import Iterable, Sequence
 from datetime import datetime
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from scipy.optimize import least_squares
@@ -28,6 +28,7 @@ _FEW_TERMS = ("boost", "edge_width")
 _LOWEST = Coefficients(hux.SLOWEST, 0.0, 0.0, 0.05, 1.0, 1.0)
 _HIGHEST = Coefficients(500.0, 2000.0, 2.0, 20.0, 30.0, 30.0)
 _SAME_HEIGHT = 0.2
+_Item = TypeVar("_Item")
 
 
 class Sample(NamedTuple):
@@ -70,6 +71,12 @@ def compared(sample: Sample, truth: Truth) -> np.ndarray:
     span = sample.span
     limits = [*map(times.to_seconds, span)] if span else earth.lead_times(sample.date)[[0, -1]]
     return np.arange(*np.searchsorted(truth.means.time, limits))
+
+
+def thinned(members: Sequence[_Item]) -> list[_Item]:
+    """At most `MAX_MEMBERS` of them, evenly spaced."""
+    count = min(len(members), MAX_MEMBERS)
+    return [members[n * len(members) // count] for n in range(count)]
 
 
 def fit_terms(
@@ -147,9 +154,8 @@ def fit(
             groups[sample.family, float(sample.height)].append((sample, indices))
     fitted: dict[str, dict[float, Coefficients]] = {family: {} for family in start}
     report = []
-    for (family, height), pairs in sorted(groups.items()):
-        if len(pairs) > MAX_MEMBERS:
-            pairs = [pairs[n * len(pairs) // MAX_MEMBERS] for n in range(MAX_MEMBERS)]
+    for (family, height), group in sorted(groups.items()):
+        pairs = thinned(group)
         if len(np.unique(np.concatenate([indices for _, indices in pairs]))) >= FEWEST_MEANS:
             first = at_height(start, family, height) if family in start else FIRST_GUESS[family]
             fitted.setdefault(family, {})[height], row = fit_terms(pairs, truth, first)
