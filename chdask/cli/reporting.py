@@ -22,14 +22,32 @@ def report(
     ] = None,
     as_json: common.Json = False,
 ) -> None:
-    """Write static HTML pages; only dates that changed are drawn again."""
+    """Write static HTML pages; only dates that changed are drawn again.
+
+    Pages that are there already are kept, whatever is selected.
+    """
+    from chdask import api
     from chdask.report.site import write_report
+    from chdask.report.words import counted
     from chdask.store.opening import open_indexed, select
 
-    ds = select(open_indexed(store), start, end, None, rotation)
+    whole = open_indexed(store)
+    ds = select(whole, start, end, None, rotation)
     common.note_stale(ds, store)
-    drawn, index = write_report(ds, out, workers, show_progress=True), out.absolute() / "index.html"
+    written = write_report(
+        whole,
+        out,
+        workers,
+        show_progress=True,
+        selected=ds["time"].values,
+        waiting=api.status(store)["waiting"],
+    )
+    index, count = out.absolute() / "index.html", ds.sizes["time"] + written.kept
     if as_json:
-        print_json({"index": index, "dates": ds.sizes["time"], "drawn": drawn})
-    else:
-        print(f"Drew {drawn} of {ds.sizes['time']} dates. Open the report: {printable(str(index))}")
+        print_json({"index": index, "dates": count} | written._asdict())
+        return
+    if written.kept:
+        print(f"Kept {counted(written.kept, 'date')} from outside the selection.")
+    if written.removed:
+        print(f"Removed {counted(written.removed, 'date')} that the store no longer has.")
+    print(f"Drew {written.drawn} of {count} dates. Open the report: {printable(str(index))}")

@@ -1,32 +1,30 @@
-"""The colours of plots and pages, after Okabe and Ito, and the class maps that they paint."""
+"""The colours of plots and pages, after Okabe and Ito, and their fixed scales."""
 
 import numpy as np
-import xarray as xr
-
-from chdask.errors import UsageError
 
 LINES = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#000000")
-UNOBSERVED = "#BBBBBB"
-POSITIVE, NEGATIVE, OUTLINE = "#E69F00", "#56B4E9", "#000000"
+UNOBSERVED = "#C9CDD2"
+POSITIVE, NEGATIVE, OUTLINE, EUV_OUTLINE = "#E69F00", "#5E3C99", "#000000", "#7FE3FF"
 MATCH_CLASSES = {
     "no hole": "#FFFFFF",
     "not compared": UNOBSERVED,
-    "in both": "#003F66",
-    "matched, observed only": "#56B4E9",
-    "matched, model only": "#F0E442",
-    "missing": "#D55E00",
-    "new": "#CC79A7",
+    "found: in both": "#003F66",
+    "found: observed only": "#56B4E9",
+    "found: member only": "#F0E442",
+    "missed": "#D55E00",
+    "invented": "#CC79A7",
+    "missed, under an invented hole": "#7A1F1F",
+}
+RAMPS = {
+    "euv": ("#000000", "#4A2208", "#A8601F", "#E3B06B", "#FFF8E8"),
+    "field": ("#3B1F70", "#9A8FC4", "#FFFFFF", "#F1A340", "#8F4700"),
+    "score": ("#440154", "#3B528B", "#21918C", "#5EC962", "#FDE725"),
+    "share": ("#F7F9E6", "#B5DFC0", "#4DB0C4", "#2467AB", "#0B1F5C"),
 }
 FIELD_LIMIT = 15.0
-
-
-def match_classes(observed: np.ndarray, model: np.ndarray, polarity: np.ndarray) -> np.ndarray:
-    """Index into `MATCH_CLASSES`, from `observed_pair`, `model_pair` and `hole_polarity`."""
-    classes = np.isnan(polarity).astype(np.uint8)
-    cases = (observed > 0, model > 0, (observed > 0) & (observed == model), observed < 0, model < 0)
-    for case, value in zip(cases, (3, 4, 2, 5, 6), strict=True):
-        classes[case] = value
-    return classes
+"""Gauss."""
+SPEED_RANGE = (200.0, 800.0)
+"""km/s. An axis is longer only where the wind is faster."""
 
 
 def shades(euv: np.ndarray) -> np.ndarray:
@@ -36,13 +34,3 @@ def shades(euv: np.ndarray) -> np.ndarray:
         return euv
     levels = np.quantile(seen, [0.002, 0.05, 0.25, 0.5, 0.75, 0.95, 0.998])
     return np.interp(euv, levels, [0, 0.22, 0.42, 0.53, 0.65, 0.85, 1])
-
-
-def one_date(ds: xr.Dataset) -> xr.Dataset:
-    """`ds` without a time axis, which it must lack or have only one entry on."""
-    if ds.sizes.get("time", 1) != 1:
-        raise UsageError(
-            f"This shows one date, and the dataset has {ds.sizes['time']}. Choose one, as in "
-            "ds.sel(time='2010-07-13') or ds.isel(time=0)."
-        )
-    return ds.squeeze("time") if "time" in ds.dims else ds

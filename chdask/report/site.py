@@ -1,193 +1,146 @@
-"""The HTML report: static pages that work offline."""
+"""The report's folder: which pages are due, and keeping, mending and removing them."""
 
-import functools
+import contextlib
 import hashlib
+import itertools
 import json
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-import jinja2
 import joblib
 import numpy as np
 import xarray as xr
 
 from chdask import progress
 from chdask.errors import UsageError
-from chdask.report import explain, images, palette
-from chdask.variables import FLAGS, flag_names
+from chdask.report import date_page, day, pages, words
+from chdask.report.files import replacing
+from chdask.report.index_page import index_page
 from chdask.version import __version__
 
-_TEMPLATES = Path(__file__).with_name("templates")
 _MANIFEST = "chdask-report.json"
-_DATES_PER_TASK = 16
-_HOLES_SHOWN = 15
+_SIGNATURE = " · chdask</title>".encode()
+_RETIRED = ("p_good.png", "hole_area.png")
+"""Pictures of version 0.1.0, which no page shows any more."""
 _DATES_FOR_WORKERS = 64
+Neighbours = tuple[np.datetime64 | None, np.datetime64 | None]
 
 
-@functools.cache
-def _template(name: str) -> jinja2.Template:
-    environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(_TEMPLATES),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.globals |= {
-        "version": __version__,
-        "area_text": explain.area_text,
-        "place_text": explain.place_text,
-    }
-    return environment.get_template(name)
+class Written(NamedTuple):
+    """How many dates' pages were drawn, kept from outside the selection, and removed."""
+
+    drawn: int
+    kept: int
+    removed: int
 
 
 def _write(path: Path, text: str) -> None:
-    partial = path.with_suffix(".partial")
-    partial.write_text(text, encoding="utf-8", errors="replace")
-    partial.replace(path)
+    with replacing(path) as partial:
+        partial.write_text(text, encoding="utf-8", errors="replace")
 
 
-def _date_pages(ds: xr.Dataset, links: Sequence[dict[str, Any]], folder: Path) -> list[str]:
-    shown = ("euv", "br", "hole_mask", "hole_table", "hole_count", "hole_area", "br_offset")
-    ds = ds[[*explain.VARIABLES, *shown]].compute()
-    places = {name: n for n, name in enumerate(ds["model"].values)}
-    for index, link in enumerate(links):
-        date = ds.isel(time=index)
-        found, mask = explain.explain(date), date["hole_mask"].values == 1
-        observed, model, polarity = (
-            date[n].values for n in ("observed_pair", "model_pair", "hole_polarity")
-        )
-        for member in found["members"]:
-            n = places[member["model"]]
-            member["image"] = images.match_image(observed[n], model[n], polarity)
-        count, columns = int(date["hole_count"]), ds["property"].values
-        page = _template("date.html").render(
-            **found,
-            **link,
-            euv=images.euv_image(date["euv"].values, mask),
-            field=images.field_image(date["br"].values, mask),
-            field_limit=palette.FIELD_LIMIT,
-            holes=[
-                dict(zip(columns, row, strict=True))
-                for row in date["hole_table"].values[: min(count, _HOLES_SHOWN)].tolist()
-            ],
-            hole_count=count,
-            hole_area=float(date["hole_area"]),
-            br_offset=float(date["br_offset"]),
-            legend=list(palette.MATCH_CLASSES.items())[1:],
-        )
-        _write(folder / f"{link['name']}.html", page)
-    return [link["name"] for link in links]
+def _digest(*parts: object) -> str:
+    return hashlib.sha256(json.dumps(parts, default=str).encode()).hexdigest()[:16]
 
 
-def _overview_plots(ds: xr.Dataset, out: Path) -> None:
-    from matplotlib.figure import Figure
-
-    from chdask.report import plots
-
-    drawn = {"hole_area": plots.hole_area} | (
-        {"p_good": plots.heat_map} if ds.sizes["model"] else {}
-    )
-    for name, draw in drawn.items():
-        figure = Figure((9, 3.8), layout="constrained")
-        draw(ds, ax=figure.subplots())
-        figure.savefig(out / f"{name}.png", dpi=130)
+def _look() -> str:
+    """A hash of what draws the pages."""
+    files = sorted([*pages.TEMPLATES.glob("*.html"), *Path(__file__).parent.glob("*.py")])
+    return _digest(__version__, words.TERMS, [path.read_bytes().hex() for path in files])
 
 
-def _index(ds: xr.Dataset, names: Sequence[str]) -> str:
-    rank, good, p_good = (ds[name].values for name in ("rank", "good", "p_good"))
-    numbers, flags, areas = (
-        ds[n].values.tolist() for n in ("carrington_rotation", "flags", "hole_area")
-    )
-    members, days = ds["model"].values, np.datetime_as_string(ds["time"].values, "m")
-    rotations: dict[int, dict[str, list[Any]]] = {n: {"dates": [], "members": []} for n in numbers}
-    for n, name in enumerate(names):
-        best = np.flatnonzero(rank[n] == 1)
-        rotations[numbers[n]]["dates"].append(
-            {"name": name, "time": days[n].replace("T", " "), "hole_area": areas[n]}
-            | {
-                "best": members[best[0]] if best.size else None,
-                "p_good": p_good[n, best[0]] if best.size else None,
-            }
-            | {
-                "good": int(np.nansum(good[n])),
-                "ranked": int(np.isfinite(rank[n]).sum()),
-                "flags": flag_names(flags[n]),
-            }
-        )
-    for row in explain.summary(ds).to_dict("records"):
-        rotations[row["carrington_rotation"]]["members"].append(row)
-    return _template("index.html").render(
-        rotations=rotations,
-        first=days[0][:10],
-        last=days[-1][:10],
-        latest=names[-1],
-        dates=len(names),
-        members=len(members),
-        flagged=sum(map(bool, flags)),
-        flags=FLAGS,
-    )
+def _is_ours(page: Path) -> bool:
+    with contextlib.suppress(OSError), page.open("rb") as file:
+        return _SIGNATURE in file.read(600)
+    return False
 
 
-def _drawn_before(out: Path) -> dict[str, str]:
-    if (out / _MANIFEST).exists():
+def _manifest(out: Path) -> dict[str, Any]:
+    """The hash of what each file was made from, and its size. Nothing, if that is damaged."""
+    if out.exists() and not (out / _MANIFEST).exists():
+        candidates = itertools.chain([out / "index.html"], out.glob("dates/*.html"))
+        if not out.is_dir() or (any(out.iterdir()) and not any(map(_is_ours, candidates))):
+            raise UsageError(
+                f"{out} is not a chdask report, and was left as it is. Give a new or empty folder."
+            )
+    with contextlib.suppress(OSError, ValueError, TypeError):
         return dict(json.loads((out / _MANIFEST).read_text()))
-    if out.exists() and (not out.is_dir() or any(out.iterdir())):
-        raise UsageError(
-            f"{out} is not a chdask report, and was left as it is. Give a new or empty folder."
-        )
     return {}
 
 
-def write_report(
-    ds: xr.Dataset, out: Path, workers: int | None = None, show_progress: bool = False
-) -> int:
-    """Write `index.html` and a page for each date that changed, and give the number of those.
+def _size(path: Path) -> int | None:
+    return path.stat().st_size if path.is_file() else None
 
-    `ds` needs its provenance, which is how a change is seen.
+
+def _draw(ds: xr.Dataset, neighbours: Sequence[Neighbours], out: Path) -> int:
+    for each, (before, after) in zip(day.days(ds, date_page.VARIABLES), neighbours, strict=True):
+        _write(out / pages.page_name(each["time"]), date_page.date_page(each, before, after))
+    return len(neighbours)
+
+
+def write_report(
+    ds: xr.Dataset,
+    out: Path,
+    workers: int | None = None,
+    show_progress: bool = False,
+    selected: np.ndarray | None = None,
+    waiting: Sequence[dict[str, Any]] = (),
+) -> Written:
+    """Bring a report up to date, by writing only what has changed or is damaged.
+
+    Parameters
+    ----------
+    ds
+        A whole store with its provenance, which is how a change is seen. The page of a date that
+        is no longer in it is removed.
+    selected
+        The times that must have a page; all by default. Others that have one keep it.
+    waiting
+        The inputs that have no date yet, as `chdask.status` gives them.
     """
     if not ds.sizes["time"]:
         raise UsageError("There is no finished date to report. See `chdask status`.")
-    drawn, folder = _drawn_before(out), out / "dates"
-    out.mkdir(parents=True, exist_ok=True)
-    _write(out / _MANIFEST, json.dumps(drawn))
-    folder.mkdir(exist_ok=True)
-    names = [
-        text.replace(":", "") for text in np.datetime_as_string(ds["time"].values, "m").tolist()
-    ]
-    links = [
-        {"name": name, "before": before, "after": after}
-        for before, name, after in zip([None, *names], names, [*names[1:], None], strict=False)
-    ]
-    look = __version__ + "".join(path.read_text() for path in sorted(_TEMPLATES.glob("*.html")))
+    known, times = _manifest(out), ds["time"].values
+    present = {f"dates/{path.name}" for path in out.glob("dates/????-??-??T????.html")}
+    is_selected = np.isin(times, times if selected is None else selected)
+    is_kept = np.isin([pages.page_name(time) for time in times], [*present, *known]) & ~is_selected
+    ds = ds.isel(time=is_selected | is_kept)
+    if not (out / _MANIFEST).exists():
+        _write(out / _MANIFEST, "{}")  # so that an interrupted report is known as one
+
+    times, look = list(ds["time"].values), _look()
+    names = [pages.page_name(time) for time in times]
+    neighbours = list(zip([None, *times[:-1]], [*times[1:], None], strict=True))
+    shortening = words.shortened(tuple(ds["model"].values.tolist())).key
+    stale = ds["stale"].values if "stale" in ds else np.zeros(len(times))
     wanted = {
-        link["name"]: hashlib.sha256(f"{look}{link}{record}".encode()).hexdigest()[:16]
-        for link, record in zip(links, ds["provenance"].values, strict=True)
+        name: _digest(look, shortening, *rest)
+        for name, *rest in zip(names, neighbours, stale, ds["provenance"].values, strict=True)
     }
-    stale = [
-        n
-        for n, name in enumerate(names)
-        if drawn.get(name) != wanted[name] or not (folder / f"{name}.html").exists()
-    ]
-    size = max(1, _DATES_PER_TASK * 12 // max(ds.sizes["model"], 12))
-    batches = [stale[start : start + size] for start in range(0, len(stale), size)]
+    wanted["index.html"] = _digest(wanted, waiting)
+    due = {name for name, key in wanted.items() if known.get(name) != [key, _size(out / name)]}
+    dates = [n for n, name in enumerate(names) if name in due]
+    if due:
+        ds = day.loaded(ds)
+
+    size = day.dates_per_read(ds)
+    batches = [dates[start : start + size] for start in range(0, len(dates), size)]
     parallel = joblib.Parallel(
-        workers or (-1 if len(stale) > _DATES_FOR_WORKERS else 1), return_as="generator"
+        workers or (-1 if len(dates) > _DATES_FOR_WORKERS else 1), return_as="generator"
     )
-    pages = parallel(
-        joblib.delayed(_date_pages)(ds.isel(time=b), [links[n] for n in b], folder) for b in batches
-    )
-    changed = bool(stale) or drawn.keys() != wanted.keys() or not (out / "index.html").exists()
-    with progress.bar("Drawing", "date", len(stale), show_progress and bool(stale)) as bar:
-        for finished in pages:
-            bar.update(len(finished))
-    if changed:
-        _overview_plots(ds, out)
-        _write(out / "style.css", (_TEMPLATES / "style.css").read_text())
-        _write(out / "index.html", _index(ds, names))
-    for path in folder.glob("*.html"):
-        if path.stem in drawn and path.stem not in wanted:
-            path.unlink()
-    _write(out / _MANIFEST, json.dumps(wanted))
-    return len(stale)
+    with progress.bar("Drawing", "date", len(dates), show_progress and bool(dates)) as bar:
+        for count in parallel(
+            joblib.delayed(_draw)(ds.isel(time=batch), [neighbours[n] for n in batch], out)
+            for batch in batches
+        ):
+            bar.update(count)
+    if "index.html" in due:
+        _write(out / "index.html", index_page(ds, waiting))
+    _write(out / "style.css", (pages.TEMPLATES / "style.css").read_text(encoding="utf-8"))
+
+    gone = [name for name in present - wanted.keys() if name in known or _is_ours(out / name)]
+    for name in (*gone, *_RETIRED):
+        (out / name).unlink(missing_ok=True)
+    _write(out / _MANIFEST, json.dumps({n: [key, _size(out / n)] for n, key in wanted.items()}))
+    return Written(len(dates), int(is_kept.sum()), len(gone))
