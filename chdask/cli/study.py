@@ -176,9 +176,12 @@ def evaluate(
     from chdask.cli.evaluation import print_evaluation
     from chdask.study import evaluation, figures, ranking, wind_scores
 
+    out.mkdir(parents=True, exist_ok=True)
     results: dict[str, Any] = {"skipped": []}
     if labelled.examples:
         results = evaluation.evaluate(labelled, weights, _options(effort, 0, device), ablations)
+    else:
+        results["skipped"].append("masks, matches and verdicts: they need labels")
     if charts and wind:
         scores = wind_scores.score_charts(charts, wind, icmes)
         results["wind"] = {name: score._asdict() for name, score in scores.items()}
@@ -193,7 +196,6 @@ def evaluate(
             if not (labelled.examples or charts):
                 raise InputError(f"{store} has no labels, and {error}. {_ADD_LABELS}") from None
             results["skipped"].append(f"the ranking: {error}")
-    out.mkdir(parents=True, exist_ok=True)
     (out / "evaluation.json").write_text(common.to_json(results))
     figures.save_figures(results, out)
     if as_json:

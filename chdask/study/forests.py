@@ -18,7 +18,7 @@ from chdask.variables import PAPER_FEATURES
 BLOCKS, MARGIN_DAYS = 10, 2
 ALLOWANCE = 1.5
 """The open area that is forgiven, over the observed one. It is not searched: the verdicts hold few
-members that open far too much, and from 1.75 on the forest calls most of those good."""
+members that open far too much, and with 2 a member is called good more often once it is dilated."""
 _DIRECTIONS = {"matched_recall": 1, "hole_agreement": 1, "missing_count": -1}
 """Whether more of a feature makes a member better or worse."""
 _ALWAYS = ("matched_recall", "hole_agreement")
