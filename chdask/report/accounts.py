@@ -67,7 +67,8 @@ def _holes_text(names: list[str], unnamed: int) -> str:
     if not names:
         return words.counted(unnamed, "small hole")
     noun = "hole" if len(names) == 1 else "holes"
-    return f"{noun} {words.listed([*names, f'{unnamed} smaller'] if unnamed else names)}"
+    text = f"{noun} {words.listed(names)}"
+    return f"{text}, plus {unnamed} smaller" if unnamed else text
 
 
 def _numbers_text(holes: list[int]) -> str:
