@@ -181,7 +181,7 @@ def _print_holes(found: dict[str, Any]) -> None:
     rows = [
         (
             hole["hole"],
-            words.place_text(hole["lat"], hole["lon"]),
+            words.position_text(hole["lat"], hole["lon"]),
             words.polarity_text(hole["polarity"]),
             f"{hole['area'] / words.AREA_UNIT_KM2:.1f}",
             hole["missed_by"],

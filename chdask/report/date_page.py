@@ -67,5 +67,5 @@ def date_page(day: Day, before: np.datetime64 | None, after: np.datetime64 | Non
         holes_map=_map(day, "The observed holes", holes, labels),
         field_map=_map(day, "The holes over the magnetogram", field, labels),
         compared=grid.area(np.isfinite(day["hole_polarity"])) / grid.area(band),
-        origins=origins.grouped(found["inputs"]),
+        origins=origins.grouped(day),
     )

@@ -31,11 +31,10 @@ def _reason(day: Day, place: int) -> str:
 
 def _member(day: Day, place: int) -> dict[str, Any]:
     n, account = day.order[place], day.accounts[place]
-    equals = day["rank"][day["tier"] == day["tier"][n]]
     return {
         "rank": int(day["rank"][n]),
-        "tier": int(day["tier"][n]) if len(equals) else None,
-        "place": f"{equals.min():.0f}=" if len(equals) > 1 else f"{day['rank'][n]:.0f}",
+        "tier": int(day["tier"][n]) if np.isfinite(day["tier"][n]) else None,
+        "place": words.standing(day["rank"], day["tier"], n),
         **{name: values[n] for name, values in day.members.items()},
         "short_name": day.short(n),
         "good": bool(day["good"][n] == 1),

@@ -7,6 +7,7 @@ import numpy as np
 
 from chdask.report import words
 from chdask.report.day import Day
+from chdask.variables import LEAD_HOURS
 
 KINDS = {
     "euv": "EUV map",
@@ -43,16 +44,23 @@ def inputs(day: Day) -> list[dict[str, Any]]:
     return list(rows.values())
 
 
-def grouped(rows: list[dict[str, Any]]) -> list[dict[str, Any]]:
+def _span_text(hours: np.ndarray) -> str:
+    if not len(hours):
+        return "with nothing near the date"
+    first, last = words.offset_text(hours.min()), words.offset_text(hours.max())
+    return first if first == last else f"from {first} to {last}".replace("at the date", "the date")
+
+
+def grouped(day: Day) -> list[dict[str, Any]]:
     """The `inputs` of one kind and product together, with the range of their ages."""
     groups, found = defaultdict(list), []
-    for each in rows:
+    for each in inputs(day):
         groups[each["kind"], each["product"]].append(each)
     for (kind, product), files in groups.items():
-        hours = [each["hours"] for each in files]
-        age = "up to 28 days before and 8 after"
-        if kind != "wind":
-            age = " to ".join(dict.fromkeys(map(words.offset_text, (min(hours), max(hours)))))
+        hours = np.array([each["hours"] for each in files])
+        if kind == "wind":
+            hours = LEAD_HOURS[np.isfinite(day["measured_speed"])]
+        age = _span_text(hours)
         found.append(
             {"what": KINDS.get(kind, kind), "product": product, "age": age, "files": files}
         )

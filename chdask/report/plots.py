@@ -15,7 +15,14 @@ from chdask.errors import UsageError
 from chdask.report import accounts, arguments, palette, words
 from chdask.sphere import grid, regions
 
-_EARTH: dict[str, Any] = {"marker": "P", "color": "#7CF0B0", "mec": "black", "ms": 8, "ls": ""}
+_EARTH: dict[str, Any] = {
+    "marker": "o",
+    "mfc": "none",
+    "mec": "#00B578",
+    "mew": 2,
+    "ms": 10,
+    "ls": "",
+}
 _LABEL_COLOURS = {"found": "black", "missed": "#A33F00", "invented": "#8F2F66"}
 _MAP_KINDS = {
     "euv": "EUV, from the darkest to the brightest",
@@ -145,7 +152,7 @@ def _show_match(ax: Axes, member: xr.Dataset, name: str) -> None:
         numbers = regions.find(np.abs(polarity) == 1).labels()
     observed = accounts.Observed(numbers, polarity)
     account = observed.account(member["observed_pair"].values, member["model_pair"].values)
-    figures = [f"rank {member['rank'].item():.0f}"] if "rank" in member else []
+    figures = [f"place {member['place'].item()}"] if "place" in member else []
     figures += [
         f"{words.HEADINGS[each]} {member[each].item():.3f}"
         for each in ("score" if "score" in member else "p_good", "jaccard")
@@ -167,11 +174,15 @@ def _best_first(date: xr.Dataset) -> xr.Dataset:
 def _ranked(ds: xr.Dataset) -> xr.Dataset:
     """One date's members that were matched, the best first."""
     date = arguments.one_date(ds, "observed_pair", "model_pair", "hole_polarity", "jaccard")
-    names = ("observed_pair", "model_pair", "jaccard", "rank", "score", "p_good")
+    names = ("observed_pair", "model_pair", "jaccard", "rank", "tier", "score", "p_good")
     members = arguments.with_axis(date[[name for name in names if name in date]], "model")
     members = _best_first(members.compute()).dropna("model", subset=["jaccard"])
     if not members.sizes["model"]:
         raise UsageError("No member was matched on the date of `ds`. Choose another date.")
+    if "rank" in members:
+        rank = members["rank"].values
+        tier = members["tier"].values if "tier" in members else rank
+        members["place"] = "model", [words.standing(rank, tier, n) for n in range(len(rank))]
     maps = [name for name in ("hole_polarity", "hole_label") if name in date]
     return members.assign({name: date[name].variable.compute() for name in maps})
 

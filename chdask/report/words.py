@@ -87,7 +87,13 @@ def number(value: float | None, form: str = ".2f") -> str:
     return "-" if value is None or not np.isfinite(value) else format(value, form)
 
 
-def place_text(lat: float, lon: float) -> str:
+def standing(rank: np.ndarray, tier: np.ndarray, member: int) -> str:
+    """A member's place among those of its date, such as "3", or "1=" if that is shared."""
+    equals = rank[tier == tier[member]]
+    return f"{equals.min():.0f}=" if len(equals) > 1 else f"{rank[member]:.0f}"
+
+
+def position_text(lat: float, lon: float) -> str:
     """A position such as 25 N, 240."""
     return f"{abs(lat):.0f} {'N' if lat >= 0 else 'S'}, {round(lon) % 360}"
 
@@ -101,8 +107,8 @@ def offset_text(hours: float) -> str:
     """How far an input lies from its date, such as "96 h before"."""
     if abs(hours) < 0.05:
         return "at the date"
-    amount = f"{abs(hours):.1f}".removesuffix(".0") + " h"
-    if abs(hours) >= 240:
+    amount = f"{round(abs(hours), 1 if abs(hours) < 10 else 0):g} h"
+    if abs(hours) >= 120:
         amount = f"{abs(hours) / 24:.0f} days"
     return f"{amount} {'before' if hours < 0 else 'after'}"
 
