@@ -88,6 +88,8 @@ def survey(
         if stamp is None:
             gone |= {path} if known else set()
             continue
+        if known and known.stamp == stamp and not time and found.get(path) in (None, known.kind):
+            continue
         known = known or File("")
         # A time was declared of one observation, and does not pass to the next at that path.
         is_same = known.stamp.split()[:2] == stamp.split()[:2] or not known.stamp

@@ -169,15 +169,13 @@ def lost(backend: Backend) -> ChdaskError:
 def _parsed(plain: dict[str, Any]) -> Manifest:
     alike: dict[str, dict[str, Any]] = {}  # thousands of inputs share their facts
 
-    def an_input(*row: Any) -> Input:
-        facts, kept = alike.setdefault(repr(row[2]), row[2]), row[-1] and tuple(row[-1])
-        return Input._make((*row[:2], facts, *row[3:-1], kept))
-
-    def a_file(*row: Any) -> File:
-        return File._make((*row[:5], tuple(row[5]), *row[6:]))
-
-    plain["inputs"] = {key: an_input(*row) for key, row in plain["inputs"].items()}
-    plain["files"] = {path: a_file(*row) for path, row in plain["files"].items()}
+    for key, row in plain["inputs"].items():
+        row[2] = alike.setdefault(str(row[2]), row[2])
+        row[-1] = row[-1] and tuple(row[-1])
+        plain["inputs"][key] = Input._make(row)
+    for path, row in plain["files"].items():
+        row[5] = tuple(row[5])
+        plain["files"][path] = File._make(row)
     plain["forgotten"] = [Forgotten(*row) for row in plain["forgotten"]]
     plain["members"] = [Member(*row) for row in plain["members"]]
     return Manifest(**plain)

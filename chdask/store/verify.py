@@ -14,7 +14,7 @@ from chdask.store import chunks, commit, layout, manifest, packs
 from chdask.store.layout import BLOCK, DATES_PER_CHUNK
 from chdask.store.manifest import Input
 from chdask.store.reading import Store
-from chdask.variables import Variable
+from chdask.variables import LAYOUT, Variable
 
 _INPUTS_AT_ONCE = 256
 
@@ -48,6 +48,15 @@ def damaged_tables(store: Store) -> dict[int, set[str]]:
             if content is None or not chunks.is_intact(content)
         ]
         slots = range(len(store.manifest.slots))[when * DATES_PER_CHUNK :][:DATES_PER_CHUNK]
+        # Most that are lacking were never written, since no date has that variable.
+        named = (
+            "".join(store.fetch_tables([("checksums", when)])["checksums", when]) if lacking else ""
+        )
+        lacking = [
+            (name, block, is_there)
+            for name, block, is_there in lacking
+            if is_there or store.variables[name] in LAYOUT or f'"{name}"' in named
+        ]
         for slot in slots if lacking else ():
             names = {n for n, block, is_there in lacking if is_there or _has(store, slot, n, block)}
             if names:
