@@ -93,7 +93,7 @@ def _say(text: str) -> None:
 def _print_ranking(ds: "xr.Dataset", days: "Iterable[Day]") -> None:
     from chdask.report import explain, words
 
-    names, terms = words.shortened(tuple(ds["model"].values.tolist())), {}
+    names, terms = words.shortened(tuple(ds["model"].values.tolist())), dict[str, str]()
     if names.key:
         _say(names.key)
         print()

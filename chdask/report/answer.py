@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from chdask.classification.score import TIE_WITH_WIND, TIE_WITHOUT_WIND
-from chdask.report import words
+from chdask.report import doubts, words
 from chdask.report.day import Day
 
 _NAMED_IN_A_TIE = 4
@@ -20,7 +20,7 @@ def headline(day: Day) -> str:
         return "No member could be compared" if has_models else "No model for this date"
     names = [day.short(n) for n in day.tied]
     if len(names) == 1:
-        return f"Use {names[0]}"
+        return f"Use {names[0]}, with care" if doubts.poor(day.values) else f"Use {names[0]}"
     if len(names) == len(day.order) > _NAMED_IN_A_TIE:
         return f"All {len(names)} members are tied"
     return f"Tied for first: {words.listed(names, _NAMED_IN_A_TIE)}"

@@ -47,7 +47,9 @@ def _show(ax: Axes, values: np.ndarray, title: str, **style: Any) -> Any:
 
 
 def _titled(text: str, date: xr.Dataset) -> str:
-    return f"{text}, {words.time_text(date['time'].values[()])}" if "time" in date.coords else text
+    if "time" not in date.coords:
+        return text
+    return f"{text}, {words.time_text(date['time'].values.flat[0])}"
 
 
 def _annotate(ax: Axes, date: xr.Dataset, labels: Sequence[accounts.Label]) -> None:
@@ -96,7 +98,7 @@ def draw_map(ax: Axes, values: np.ndarray, kind: str, title: str) -> Axes:
         image = _show(ax, palette.shades(values), title, cmap=colour_map("euv"), vmin=0, vmax=1)
     else:
         image = _show(ax, values, title, cmap=colour_map("field"), vmin=-limit, vmax=limit)
-    ticks = [] if kind == "euv" else np.linspace(-limit, limit, 3)
+    ticks = np.linspace(-limit, limit, 0 if kind == "euv" else 3)
     ax.figure.colorbar(image, ax=ax, label=_MAP_KINDS[kind], shrink=0.8, ticks=ticks)
     return ax
 

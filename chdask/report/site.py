@@ -101,7 +101,7 @@ def write_report(
     """
     if not ds.sizes["time"]:
         raise UsageError("There is no finished date to report. See `chdask status`.")
-    known, times = _manifest(out), ds["time"].values
+    known, times = _manifest(out), list(ds["time"].values)
     present = {f"dates/{path.name}" for path in out.glob("dates/????-??-??T????.html")}
     is_selected = np.isin(times, times if selected is None else selected)
     is_kept = np.isin([pages.page_name(time) for time in times], [*present, *known]) & ~is_selected

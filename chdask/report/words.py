@@ -14,7 +14,8 @@ AREA_UNIT_KM2, FLUX_UNIT_MX = 1e9, 1e20
 AREA_TITLE, FLUX_TITLE = "Hole area (10⁹ km²)", "Open flux (10²⁰ Mx)"
 TERMS = {
     "place": f"By score. A member within {TIE_WITH_WIND:g} of the first of its tier "
-    f"({TIE_WITHOUT_WIND:g} without wind) cannot be told from it, and shares its place, marked =.",
+    f"({TIE_WITHOUT_WIND:g} where no wind counts) cannot be told from it, and shares its "
+    "place, marked =.",
     "score": f"From 0 to 1, and higher is better: {1 - WIND_WEIGHT:.0%} holes and "
     f"{WIND_WEIGHT:.0%} wind, or the holes alone where no wind was measured.",
     "holes": "The mean of the agreement hole by hole, in size and place, the overlap, and the "
