@@ -2,16 +2,10 @@
 
 import numpy as np
 
+from chdask.flag_limits import CONTRAST, MIN_ALIGNMENT
 from chdask.segmentation import inputs
 from chdask.sphere import filters, grid, regrid
 
-# Each range is that of the training dates and of AIA images of 2017, widened by about half.
-MIN_COVERAGE = 0.8
-CONTRAST = (1.0, 5.5)
-HOLE_SHARE = (0.02, 0.25)
-MAX_SHIFT_DEGREES = 3.0
-MIN_ALIGNMENT = 0.16
-MIN_FIELD_COVERAGE = 0.95
 _MIN_CORRELATION = 0.3
 _ALIGNMENT_ROWS, _SURROUNDINGS_DEGREES, _SHARE_OF_BEST = 90, 24, 0.7
 

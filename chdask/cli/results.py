@@ -1,5 +1,6 @@
 """Commands that write results out of a store."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -73,7 +74,7 @@ def export(
     elif form == "netcdf":
         export.write_netcdf(ds, out, variables.replace(",", " ").split(), overwrite)
     else:
-        makers = {
+        makers: dict[str, Callable[..., Any]] = {
             "holes": open_catalogue,
             "scores": export.scores_table,
             "dates": export.dates_table,

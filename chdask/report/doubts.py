@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from chdask.quality import CONTRAST, HOLE_SHARE, MAX_SHIFT_DEGREES, MIN_COVERAGE
+from chdask.flag_limits import CONTRAST, HOLE_SHARE, MAX_SHIFT_DEGREES, MIN_COVERAGE
 from chdask.report import words
 from chdask.report.day import Values
 from chdask.sphere import grid

@@ -9,10 +9,10 @@ import pandas as pd
 import xarray as xr
 
 from chdask.errors import UsageError
-from chdask.reading import with_history
 from chdask.report.files import PatientFile, refuse_existing, replacing
 from chdask.report.headers import carrington_header
 from chdask.variables import HOLE_UNITS, VARIABLES, is_cube
+from chdask.version import __version__
 
 _DATES_PER_READ = 64
 _UDUNITS = {"Mx": "maxwell", "G": "gauss", "R_sun": "695700 km"}
@@ -82,8 +82,9 @@ def _as_cf(ds: xr.Dataset) -> xr.Dataset:
         "title": "Coronal holes and ranked coronal models",
         "Conventions": "CF-1.11",
         "comment": "Latitude and longitude are heliographic, in the Carrington frame.",
+        "history": f"chdask {__version__}: export",
     }
-    return with_history(ds.assign_attrs(described), "export")
+    return ds.assign_attrs(described)
 
 
 def scores_table(ds: xr.Dataset) -> pd.DataFrame:

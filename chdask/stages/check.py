@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from chdask import variables
+from chdask import flag_limits, variables
 from chdask.engine.stage import Given, Results, Scope, Stage
 from chdask.variables import ABSENT, VARIABLES, is_hole_channel, named
 
@@ -30,13 +30,14 @@ def flags(given: Given) -> Results:
     field_coverage = grid.area(seen & np.isfinite(br)) / grid.area(seen)
     shift, wavelength = given.get("model_shift"), given.get("euv_wavelength")
     raised = {
-        "low_coverage": coverage < quality.MIN_COVERAGE,
+        "low_coverage": coverage < flag_limits.MIN_COVERAGE,
         "odd_contrast": quality.odd_contrast(contrast),
-        "odd_hole_area": not quality.HOLE_SHARE[0] <= hole_share <= quality.HOLE_SHARE[1],
-        "longitude_shift": shift is not None and (np.abs(shift) > quality.MAX_SHIFT_DEGREES).any(),
+        "odd_hole_area": not flag_limits.HOLE_SHARE[0] <= hole_share <= flag_limits.HOLE_SHARE[1],
+        "longitude_shift": shift is not None
+        and (np.abs(shift) > flag_limits.MAX_SHIFT_DEGREES).any(),
         "maps_disagree": quality.maps_disagree(*alignment),
         "odd_channel": wavelength is not None and not is_hole_channel(float(wavelength)),
-        "field_gaps": field_coverage < quality.MIN_FIELD_COVERAGE,
+        "field_gaps": field_coverage < flag_limits.MIN_FIELD_COVERAGE,
     }
     return {
         "flags": sum(1 << bit for bit, name in enumerate(variables.FLAGS) if raised[name]),
