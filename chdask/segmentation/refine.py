@@ -24,6 +24,8 @@ _CORE_ODDS, _SLIVER_CORE_ODDS = 5.0, 15.0
 """A hole must have a cell with this many times the odds of the threshold. A sliver needs more."""
 _SLIVER_CELLS = 40
 """A sliver is a hole smaller than this at the edge of the observed area, where the view is bad."""
+_PALE_CELLS, _PALE_DEPTH = 300, 0.8
+"""On a map whose holes are deep, a hole of fewer cells must reach this share of their depth."""
 
 
 def refine(
@@ -33,8 +35,8 @@ def refine(
 
     phi starts as the log odds against a hole, and the same odds take the place of the constant
     alpha. Where the outline runs along a sharp edge, the EUV adds odds of its own, which draw the
-    front onto that edge. No hole grows across a neutral line. Holes of which the network is
-    nowhere sure are dropped.
+    front onto that edge. No hole grows across a neutral line. Last, doubtful and pale
+    patches are dropped.
 
     Parameters
     ----------
@@ -53,47 +55,69 @@ def refine(
     chance = np.where(observed, probability, np.float32(threshold)).clip(1e-3, 1 - 1e-3)
     against = np.float32(np.log(threshold / (1 - threshold))) - np.log(chance / (1 - chance))
     holes = (against <= 0) & observed
+    # An active region beside a hole would lift the outer side far above the quiet Sun.
+    brightness = np.nan_to_num(inputs.standardise_euv(euv)).clip(-4, 1)
+    smooth = _local_mean(brightness, observed, 0.8)
     if steps:
         image = inputs.display_euv(euv) * np.float32(_EDGE_SCALE)
         barrier = polarity.neutral_lines(br, len(br)) & ~holes
         edge = level_set.edge_function(image, barrier, _SIGMA)
-        alpha = _PULL * (against + _edge_odds(euv, holes, observed)).clip(-1, 1)
+        alpha = _PULL * (against + _edge_odds(brightness, smooth, holes, observed)).clip(-1, 1)
         phi = (_SLOPE * against).clip(-2, 2)
         phi = level_set.evolve(phi, edge, alpha, steps, length_weight=_LENGTH_WEIGHT)
         holes = (phi <= 0) & observed
-    return _with_cores(holes, against, observed)
-
-
-def _edge_odds(euv: np.ndarray, holes: np.ndarray, observed: np.ndarray) -> np.ndarray:
-    """Log odds against a hole, from where a cell's brightness lies between the outline's sides.
-
-    They are 0 far from any outline, and where its two sides differ little.
-    """
-    # An active region beside a hole would lift the outer side far above the quiet Sun.
-    brightness = np.nan_to_num(inputs.standardise_euv(euv)).clip(-4, 1)
-    inner = _local_mean(brightness, holes, _SIDE_SIGMA)
-    step = _local_mean(brightness, observed & ~holes, _SIDE_SIGMA) - inner
-    sharpness = ((step - _FAINT) / (_SHARP - _FAINT)).clip(0, 1)
-    height = (_local_mean(brightness, observed, 0.8) - inner) / np.maximum(step, _FAINT)
-    odds = _EDGE_ODDS * sharpness * (height - _EDGE_HEIGHT).clip(-0.5, 0.5)
-    return np.where(observed & np.isfinite(odds), odds, 0)
+    return _credible(holes, against, smooth, observed)
 
 
 def _local_mean(values: np.ndarray, cells: np.ndarray, sigma: float) -> np.ndarray:
     """The Gaussian mean of `values` over `cells` alone; NaN where there are next to none."""
     weight = filters.gaussian(cells, sigma)
-    return filters.gaussian(values * cells, sigma) / np.where(weight > 0.01, weight, np.nan)
+    total = filters.gaussian(np.where(cells, values, 0), sigma)
+    return total / np.where(weight > 0.01, weight, np.nan)
 
 
-def _with_cores(holes: np.ndarray, against: np.ndarray, observed: np.ndarray) -> np.ndarray:
-    """The holes that have a core, where the odds are well above those at the outline."""
+def _sharpness(step: np.ndarray) -> np.ndarray:
+    """From 0 for a faint step in brightness to 1 for a sharp one."""
+    return ((step - _FAINT) / (_SHARP - _FAINT)).clip(0, 1)
+
+
+def _edge_odds(
+    brightness: np.ndarray, smooth: np.ndarray, holes: np.ndarray, observed: np.ndarray
+) -> np.ndarray:
+    """Log odds against a hole, from where a cell's brightness lies between the outline's sides.
+
+    They are 0 far from any outline, and where its two sides differ little.
+    """
+    inner = _local_mean(brightness, holes, _SIDE_SIGMA)
+    step = _local_mean(brightness, observed & ~holes, _SIDE_SIGMA) - inner
+    height = (smooth - inner) / np.maximum(step, _FAINT)
+    odds = _EDGE_ODDS * _sharpness(step) * (height - _EDGE_HEIGHT).clip(-0.5, 0.5)
+    return np.where(observed & np.isfinite(odds), odds, 0)
+
+
+def _credible(
+    holes: np.ndarray, against: np.ndarray, smooth: np.ndarray, observed: np.ndarray
+) -> np.ndarray:
+    """The holes that have a core of high odds, and are not both small and pale.
+
+    The network learnt from maps in which true holes are faint. Where this map's holes are deep, a
+    small patch that is much paler than they are seldom lasts until the next day.
+    """
+    if not holes.any():
+        return holes
     found = regions.find(holes)
-    cells = np.bincount(found.labels()[holes], minlength=len(found) + 1)[1:]
-    is_sliver = (cells < _SLIVER_CELLS) & (found.total(filters.spread(~observed, 2)) > 0)
-    has_core, has_sliver_core = (
-        found.total(against < -np.log(odds)) > 0 for odds in (_CORE_ODDS, _SLIVER_CORE_ODDS)
+    cells = np.bincount(found.labels()[holes])[1:]
+
+    def has(wanted: np.ndarray) -> np.ndarray:
+        return found.total(wanted) > 0
+
+    is_sliver = (cells < _SLIVER_CELLS) & has(filters.spread(~observed, 2))
+    has_core = np.where(
+        is_sliver, has(against < -np.log(_SLIVER_CORE_ODDS)), has(against < -np.log(_CORE_ODDS))
     )
-    return found.paint(np.where(is_sliver, has_sliver_core, has_core))
+    depth = -found.total(smooth).sum() / found.area.sum()
+    is_pale = (cells < _PALE_CELLS * _sharpness(depth)) & ~has(smooth < -_PALE_DEPTH * depth)
+    return found.paint(has_core & ~is_pale)
 
 
 def outlines(probability: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
