@@ -8,14 +8,16 @@ from chdask.sphere import filters, grid, regions
 STEPS = 12
 """The default number of level-set steps. By then the front has nearly come to rest."""
 
-_SLOPE, _PULL, _LENGTH_WEIGHT, _SIGMA, _EDGE_SCALE = 0.7, 0.3, 0.15, 1.0, 0.15
+_SLOPE, _PULL, _LENGTH_WEIGHT, _SIGMA, _EDGE_SCALE = 0.7, 0.3, 0.05, 1.0, 0.15
 
 # The pull of an EUV edge. Brightness is in interquartile ranges, and distances are in degrees.
+_CELL_SIGMA = 1.2
+"""A cell's own brightness is a mean over about this distance."""
 _SIDE_SIGMA = 4.0
 """The brightness on each side of an outline is a mean over about this distance."""
 _FAINT, _SHARP = 1.2, 2.2
 """A step in brightness pulls not at all up to the first size, and fully from the second."""
-_EDGE_HEIGHT = 0.35
+_EDGE_HEIGHT = 0.5
 """The edge lies this far up the step, from the hole's brightness to that around it."""
 _EDGE_ODDS = 12.0
 """The log odds that a whole step in brightness is worth."""
@@ -57,7 +59,7 @@ def refine(
     holes = (against <= 0) & observed
     # An active region beside a hole would lift the outer side far above the quiet Sun.
     brightness = np.nan_to_num(inputs.standardise_euv(euv)).clip(-4, 1)
-    smooth = _local_mean(brightness, observed, 0.8)
+    smooth = _local_mean(brightness, observed, _CELL_SIGMA)
     if steps:
         image = inputs.display_euv(euv) * np.float32(_EDGE_SCALE)
         barrier = polarity.neutral_lines(br, len(br)) & ~holes
