@@ -29,12 +29,13 @@ def flags(given: Given) -> Results:
     hole_share = grid.area(given["hole_mask"] == 1) / grid.area(seen)
     field_coverage = grid.area(seen & np.isfinite(br)) / grid.area(seen)
     shift, wavelength = given.get("model_shift"), given.get("euv_wavelength")
+    (least, most), most_shift = flag_limits.HOLE_SHARE, flag_limits.MAX_SHIFT_DEGREES
     raised = {
         "low_coverage": coverage < flag_limits.MIN_COVERAGE,
         "odd_contrast": quality.odd_contrast(contrast),
-        "odd_hole_area": not flag_limits.HOLE_SHARE[0] <= hole_share <= flag_limits.HOLE_SHARE[1],
+        "odd_hole_area": not least <= hole_share <= most,
         "longitude_shift": shift is not None
-        and (np.abs(shift) > flag_limits.MAX_SHIFT_DEGREES).any(),
+        and (np.abs(shift) > most_shift).any(),
         "maps_disagree": quality.maps_disagree(*alignment),
         "odd_channel": wavelength is not None and not is_hole_channel(float(wavelength)),
         "field_gaps": field_coverage < flag_limits.MIN_FIELD_COVERAGE,

@@ -6,7 +6,7 @@ from chdask.engine.stage import Given, Results, Scope, Stage
 from chdask.stages.segment import at_one_degree, onto
 from chdask.variables import named
 
-UNSTATED_THRESHOLD = 0.35
+UNSTATED_THRESHOLD = 0.44
 """It gives holes of true size with the networks that 0.1.0 trained, which state no threshold."""
 
 
