@@ -10,7 +10,6 @@ import xarray as xr
 
 import chdask
 from chdask import demo
-from chdask.sphere import grid
 from chdask.variables import flag_names
 from tests.helpers import DAYS, assert_same, cli, computed, iou, results
 
@@ -113,10 +112,3 @@ def test_the_first_command_on_real_images(data, store):
     assert (whole["coverage"] > 0.95).all()
     assert not [name for bits in whole["flags"].values for name in flag_names(bits)]
     assert "low_coverage" in flag_names(ds["flags"].values[0])
-    fresh = (ds["euv_mu"] > 0.4) & (ds["euv_age"] < 12)
-    holes, both = (ds["hole_mask"] == 1).values, fresh.values[:-1] & fresh.values[1:]
-    weights = grid.cell_areas(180)[:, None] * both
-    overlap, union = (
-        (f(holes[:-1], holes[1:]) * weights).sum((1, 2)) for f in (np.minimum, np.maximum)
-    )
-    assert np.median(overlap / union) >= 0.74

@@ -32,7 +32,8 @@ def test_a_member_for_each_height_and_realisation(inputs, suns, store, tmp_path)
     chdask.run(paths, store, pfss=[2.5, 3])
     adapt.unlink()
     again = chdask.run(store=store, pfss=[2, 2.5])
-    assert computed(again) == dict.fromkeys(["pfss", "match", "classify", "catalogue", "check"], 1)
+    redone = ["pfss", "match", "propagate", "classify", "catalogue", "check"]
+    assert computed(again) == dict.fromkeys(redone, 1)
     ds = results(store).isel(time=0).dropna("model", subset=["rank"])
     assert ds.equals(results(tmp_path / "both").isel(time=0))
     assert ds["source_surface"].values.tolist() == [2, 2, 2.5, 2.5]

@@ -135,7 +135,8 @@ def open_indexed(store: str | Path) -> xr.Dataset:
     )
     texts = [name for name in ("model", "family", "property", "quality") if name in ds]
     ds = ds.assign_coords({name: ds[name].astype(object) for name in texts})
-    ds["hole_table"].encoding["source"] = backend.name  # a selection's tracks start in the store
+    if "hole_table" in ds:  # a selection's tracks start in the store
+        ds["hole_table"].encoding["source"] = backend.name
     return ds
 
 
