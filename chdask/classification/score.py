@@ -6,7 +6,7 @@ WIND_WEIGHT = 2 / 3
 """The wind is what a forecaster wants right, and holes alone favour too low a source surface."""
 TYPICAL_SPEED_ERROR = 100.0
 """km/s: about the error of a forecast that knows nothing, which then scores a half."""
-TIE_WITH_WIND, TIE_WITHOUT_WIND = 0.025, 0.05
+TIE_WITH_WIND, TIE_WITHOUT_WIND = 0.02, 0.04
 """Scores this far apart keep their order to the next day five times in six, on the study's
 training dates. Closer ones cannot be told apart."""
 
