@@ -138,6 +138,7 @@ class Slurm(_Section):
     min_jobs: Annotated[int, Field(ge=0)] = 1
     max_jobs: Annotated[int, Field(ge=1)] = 4
     directives: tuple[str, ...] = ()
+    """More options of `sbatch`. Each GPU that they ask for gets one of the job's workers."""
     prologue: tuple[str, ...] = ()
     log_directory: str | None = None
     key_directory: str = "~"
@@ -146,7 +147,11 @@ class Slurm(_Section):
 
 
 class Cluster(_Section):
-    """Where to compute. No result depends on these, and a store does not remember them."""
+    """Where to compute. A store does not remember these.
+
+    No result depends on them, but for rounding: a GPU sums float32 in another order than a CPU,
+    which may move a cell whose probability lies at the threshold.
+    """
 
     workers: Annotated[int, Field(ge=1, le=1024)] | None = None
     scheduler: str | None = None

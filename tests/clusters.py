@@ -61,11 +61,11 @@ def assert_closed(*pids, ports):
 class Processes(contextlib.ExitStack):
     """Everything started here is killed on leaving."""
 
-    def start(self, *command, env=None, **options):
+    def start(self, *command, env=None, log=None, **options):
         process = subprocess.Popen(
             list(map(str, command)),
             stdout=subprocess.DEVNULL,
-            stderr=subprocess.DEVNULL,
+            stderr=self.enter_context(log.open("w")) if log else subprocess.DEVNULL,
             env=os.environ | (env or {}),
             **options,
         )
@@ -74,9 +74,12 @@ class Processes(contextlib.ExitStack):
 
     @staticmethod
     def _kill(process):
-        with contextlib.suppress(psutil.NoSuchProcess):
-            for child in psutil.Process(process.pid).children(recursive=True):
-                child.kill()
+        if process.poll() is None:  # else its id may be another's by now
+            parent = psutil.Process(process.pid)
+            parent.suspend()  # or it might replace them
+            for child in parent.children(recursive=True):
+                with contextlib.suppress(psutil.NoSuchProcess):
+                    child.kill()
         process.kill()
         process.wait()
 

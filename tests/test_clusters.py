@@ -6,7 +6,7 @@ import pytest
 from distributed import Client, get_task_stream
 
 import chdask
-from chdask.engine.clusters import slurm_cluster
+from chdask.engine.slurm import slurm_cluster
 from chdask.errors import ChdaskError
 from chdask.settings import configure
 from tests.clusters import Processes, assert_closed, assert_turned_away, free_port

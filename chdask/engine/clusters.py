@@ -2,19 +2,18 @@
 
 import contextlib
 import logging
-import shlex
 import shutil
 import sys
 import types
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
 from chdask import times
-from chdask.engine import private
-from chdask.engine.pools import Here, OnDask, Pool
-from chdask.errors import ChdaskError, require_extra
-from chdask.settings import Cluster, Slurm
+from chdask.engine import gpus, private
+from chdask.engine.pools import Here, OnDask, Pool, Queue
+from chdask.engine.slurm import Jobs, slurm_cluster
+from chdask.errors import ChdaskError
+from chdask.settings import Cluster
 
 
 @contextlib.contextmanager
@@ -27,10 +26,12 @@ def _without_main() -> Iterator[None]:
         sys.modules["__main__"] = main
 
 
-def _local(workers: int | None, security: Any) -> Any:
+def _local(workers: int | None, device: str, security: Any) -> Any:
     from dask.system import CPU_COUNT
     from distributed import LocalCluster
 
+    # Ctrl-C reaches every process of a terminal's job. The driver stops its workers itself.
+    preload = [private.__name__, "import signal; signal.signal(signal.SIGINT, signal.SIG_IGN)"]
     return LocalCluster(
         n_workers=workers or CPU_COUNT,
         threads_per_worker=1,
@@ -40,42 +41,8 @@ def _local(workers: int | None, security: Any) -> Any:
         scheduler_kwargs={"dashboard": False, "preload": [private.__name__]},
         memory_limit=0,  # the window bounds memory; a paused worker would only stall the run
         silence_logs=logging.CRITICAL,
-        # Ctrl-C reaches every process of a terminal's job. The driver stops its workers itself.
-        preload=[private.__name__, "import signal; signal.signal(signal.SIGINT, signal.SIG_IGN)"],
+        preload=preload if device == "cpu" else [*preload, gpus.__name__],
     )
-
-
-@contextlib.contextmanager
-def slurm_cluster(slurm: Slurm) -> Iterator[Any]:
-    """A private dask-jobqueue cluster of single-threaded workers, with no job submitted yet."""
-    require_extra("dask_jobqueue", "[cluster.slurm]", "slurm")
-    from dask_jobqueue import SLURMCluster
-
-    job = {"cores", "memory", "walltime", "queue", "account", "interface", "log_directory"}
-    scheduler = {"dashboard": False, "dashboard_address": private.LOOPBACK}
-    with (
-        private.credentials(Path(slurm.key_directory).expanduser()) as security,
-        SLURMCluster(
-            **slurm.model_dump(include=job),
-            processes=slurm.cores,
-            python=shlex.quote(sys.executable),
-            security=security,
-            local_directory='"$(mktemp -d)"',
-            job_extra_directives=list(slurm.directives),
-            job_script_prologue=[
-                *slurm.prologue,
-                "export DASK_DISTRIBUTED__WORKER__HTTP__ROUTES=[]",
-            ],
-            worker_extra_args=[
-                *("--preload", private.__name__),
-                *("--no-dashboard", "--dashboard-address", private.LOOPBACK),
-            ],
-            scheduler_options=scheduler
-            | {"preload": [private.__name__]}
-            | ({"host": slurm.host} if slurm.host else {}),
-        ) as cluster,
-    ):
-        yield cluster
 
 
 class Workers(contextlib.ExitStack):
@@ -107,25 +74,39 @@ class Workers(contextlib.ExitStack):
             return OnDask(self.client, timeout)
         if settings.scheduler:
             return OnDask(self._connect(settings.scheduler, timeout), timeout)
-        # The scheduler is in this process. Its log of messages would keep the tasks' arguments.
-        self.enter_context(dask.config.set({"distributed.admin.low-level-log-length": 0}))
+        self.enter_context(dask.config.set(_SCHEDULER_CONFIG))
         if slurm:
-            if not shutil.which("sbatch"):
-                raise ChdaskError("[cluster.slurm] needs sbatch. Run chdask on a SLURM login node.")
+            if not (shutil.which("sbatch") and shutil.which("squeue")):
+                raise ChdaskError(
+                    "[cluster.slurm] needs sbatch and squeue. Run chdask on a SLURM login node."
+                )
             cluster = self.enter_context(slurm_cluster(slurm))
-            cluster.adapt(minimum_jobs=slurm.min_jobs, maximum_jobs=slurm.max_jobs)
-            patience = times.parse_duration(slurm.queue_timeout).total_seconds()
-            return OnDask(self._connect(cluster, timeout), patience, slurm.cores * slurm.max_jobs)
+            jobs = Jobs(slurm, cluster.job_script())
+            self.callback(jobs.cancel)
+            queue = Queue(
+                jobs.supply,
+                slurm.cores * slurm.max_jobs,
+                times.parse_duration(slurm.queue_timeout).total_seconds(),
+            )
+            return OnDask(self._join(cluster, timeout), timeout, queue)
         self.enter_context(_without_main())
         self.enter_context(dask.config.set(_LOCAL_CONFIG))
-        cluster = _local(settings.workers, self.enter_context(private.credentials()))
-        return OnDask(self._connect(self.enter_context(cluster), timeout), timeout)
+        security = self.enter_context(private.credentials())
+        cluster = self.enter_context(_local(settings.workers, settings.device, security))
+        return OnDask(self._join(cluster, timeout), timeout, is_complete=True)
 
-    def _connect(self, address: Any, timeout: float) -> Any:
+    def _join(self, cluster: Any, timeout: float) -> Any:
+        """A client of a scheduler in this process, which needs no socket and no encryption."""
+        cluster.sync(cluster.scheduler.listen, "inproc://")
+        address = cluster.scheduler.listeners[-1].contact_address
+        return self._connect(address, timeout, loop=cluster.loop, security=cluster.security)
+
+    def _connect(self, address: str, timeout: float, **options: Any) -> Any:
         from distributed import Client
 
         try:
-            return self.enter_context(Client(address, timeout=timeout, set_as_default=False))
+            client = Client(address, timeout=timeout, set_as_default=False, **options)
+            return self.enter_context(client)
         except (OSError, ValueError) as error:
             raise ChdaskError(
                 f"No Dask scheduler answers at {address} ({error}). Check the address, and that "
@@ -133,10 +114,15 @@ class Workers(contextlib.ExitStack):
             ) from None
 
 
+_SCHEDULER_CONFIG = {  # for a scheduler in this process, whose dashboard nobody can look at
+    "distributed.admin.low-level-log-length": 0,  # the log would keep the tasks' arguments
+    "distributed.worker.profile.enabled": False,  # the scheduler obeys this one too
+    "distributed.admin.system-monitor.gil.enabled": False,
+    "distributed.admin.system-monitor.interval": "10s",
+    "distributed.admin.tick.interval": "500ms",
+}
 _LOCAL_CONFIG = {
     "distributed.scheduler.allowed-failures": 1,  # the dispatcher tries again, a date at a time
-    "distributed.worker.profile.enabled": False,
-    "distributed.admin.system-monitor.gil.enabled": False,
     # glibc would hand each freed map back to the kernel, and fault it in again for the next.
     "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": 2**28,
     "distributed.nanny.pre-spawn-environ.MALLOC_MMAP_THRESHOLD_": 2**25,

@@ -142,12 +142,13 @@ class Dispatcher:
         batch, cost = list[Job](), 0.0
         for number, job in enumerate(jobs):
             # Batches shrink towards the end, so that all workers finish together.
-            most = min(DATES_PER_TASK, (len(jobs) - number) // (3 * pool.threads))
-            if batch and (len(batch) >= most or cost + self._cost(job) > TASK_MILLISECONDS):
+            most = min(DATES_PER_TASK, (len(jobs) - number) // (2 * pool.threads))
+            more = self._cost(job)
+            if batch and (len(batch) >= most or cost + more > TASK_MILLISECONDS):
                 yield batch
                 batch, cost = [], 0.0
             batch.append(job)
-            cost += self._cost(job)
+            cost += more
         yield batch
 
     def _submit(self, pool: Pool, works: list[Work]) -> Any:
@@ -158,7 +159,7 @@ class Dispatcher:
         )
 
         def place(stage: Stage) -> str:
-            if stage.resource is Resource.GPU and pool.has_gpu:
+            if stage.resource is Resource.GPU and pool.uses_gpu(self.recipe.device):
                 return "gpu"
             return "spread" if stage.scope is Scope.MEMBER and shares > 1 else "together"
 

@@ -49,26 +49,31 @@ def in_parts(compute: Callable[[torch.Tensor], torch.Tensor], batch: torch.Tenso
     """`compute` on a batch, which is halved for as long as the GPU's memory runs out."""
     try:
         return compute(batch)
-    except torch.OutOfMemoryError:
+    except RuntimeError as error:  # opening a context and pinning raise a plain one
+        if not isinstance(error, torch.OutOfMemoryError) and "out of memory" not in str(error):
+            raise
         if len(batch) == 1:
             raise ChdaskError("The GPU has no room for one map. Use --device cpu.") from None
     torch.cuda.empty_cache()
     return torch.cat([in_parts(compute, half) for half in batch.chunk(2)])
 
 
-def _on_gpu(network: nn.Module, batch: torch.Tensor) -> torch.Tensor:
-    with torch.autocast("cuda", torch.float16):
-        maps = batch.to("cuda", non_blocking=True, memory_format=torch.channels_last)
-        return network(maps).float().cpu()
+def _on_gpu(part: weights.Part, batch: torch.Tensor) -> torch.Tensor:
+    """In full float32, and a map at a time, since cuDNN picks its algorithm by the batch's size."""
+    network = _network(part, "cuda")
+    maps = batch.pin_memory().to("cuda", non_blocking=True, memory_format=torch.channels_last)
+    with torch.backends.cudnn.flags(enabled=True, deterministic=True, allow_tf32=False):
+        return torch.cat([network(each) for each in maps.split(1)]).cpu()
 
 
 def logits(part: weights.Part, maps: Sequence[np.ndarray], device: str = "auto") -> torch.Tensor:
     """The network's output for each input of shape (channels, rows, columns)."""
     device = choose_device(device)
-    network, batch = _network(part, device), torch.from_numpy(np.stack(maps))
+    batch = torch.from_numpy(np.stack(maps))
     with torch.inference_mode():
         if device == "cuda":
-            return in_parts(functools.partial(_on_gpu, network), batch.pin_memory())
+            return in_parts(functools.partial(_on_gpu, part), batch)
+        network = _network(part, "cpu")
         # One map at a time stays in the cache, and cannot depend on what else is in the batch.
         single = (each.contiguous(memory_format=torch.channels_last) for each in batch.split(1))
         return torch.cat([network(each) for each in single])
