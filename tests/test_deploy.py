@@ -1,20 +1,27 @@
 """The files in deploy/ and pipelines/ are valid, and their commands run."""
 
+import asyncio
+import contextlib
+import http.client
 import importlib.metadata
+import logging
 import os
 import shlex
 import shutil
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
+from unittest import mock
 
+import dask
 import jsonschema
 import kubernetes_validate
 import pytest
 import yaml
 
 import chdask
-from tests.clusters import Processes, assert_closed, free_port
+from tests.clusters import Processes, assert_closed, assert_turned_away, free_port, listeners
 from tests.helpers import DAYS, ROOT, assert_same, cli
 
 BIN = Path(sys.executable).parent
@@ -47,10 +54,48 @@ def test_the_manifests_fit_their_schemas():
     assert MANIFESTS["CronJob"]["spec"]["concurrencyPolicy"] == "Forbid"
 
 
+def test_a_mount_leaves_the_inputs_as_they_are():
+    """Without the policy, `fsGroup` changes each file's ctime, and every night all are read."""
+    pods = [
+        MANIFESTS["DaskCluster"]["spec"]["worker"]["spec"],
+        MANIFESTS["CronJob"]["spec"]["jobTemplate"]["spec"]["template"]["spec"],
+    ]
+    assert {pod["securityContext"]["fsGroupChangePolicy"] for pod in pods} == {"OnRootMismatch"}
+
+
+def retired_by_the_operator(ports):
+    """The operator's own choice of one of two workers, with the service's `ports` on loopback."""
+    from dask_kubernetes.operator.controller import controller
+
+    async def address(*_, port_name="tcp-comm", **__):
+        return f"tcp://127.0.0.1:{ports[port_name]}"
+
+    async def deployments(*_, **__):
+        for name in ("older", "newer"):
+            yield SimpleNamespace(name=name)
+
+    with (
+        mock.patch.object(controller, "get_scheduler_address", address),
+        mock.patch.object(controller.kr8s.asyncio, "get", deployments),
+        dask.config.set({"distributed.comm.timeouts.connect": "0.3s"}),
+    ):
+        return asyncio.run(controller.retire_workers(1, "s", "g", "n", logging.getLogger("test")))
+
+
+def status(port, method, path):
+    with contextlib.closing(http.client.HTTPConnection("127.0.0.1", port, timeout=20)) as browser:
+        browser.request(method, path)
+        return browser.getresponse().status
+
+
 def test_the_manifests_commands_run_on_loopback(files, reference, bucket, tmp_path):
-    port, roles = str(free_port()), MANIFESTS["DaskCluster"]["spec"]
+    roles, moved = MANIFESTS["DaskCluster"]["spec"], {8786: free_port(), 8787: free_port()}
+    opened = roles["scheduler"]["spec"]["containers"][0]["ports"]
+    opened = {each["name"]: moved[each["containerPort"]] for each in opened}
+    ports = {e["name"]: opened[e["targetPort"]] for e in roles["scheduler"]["service"]["ports"]}
     changes = {
-        "8786": port,
+        ":8787": f"127.0.0.1:{moved[8787]}",
+        "8786": str(moved[8786]),
         "chdask-scheduler": "127.0.0.1",
         "s3://solar/archive.zarr": bucket,
         "/data": str(tmp_path),
@@ -75,10 +120,21 @@ def test_the_manifests_commands_run_on_loopback(files, reference, bucket, tmp_pa
 
     loopback = ["--host", "127.0.0.1", "--dashboard-address", "127.0.0.1:0"]
     with Processes() as processes:
-        pods = [roles[name]["spec"] for name in ("scheduler", "worker")]
-        started = [processes.start(*command(pod), *loopback, env=environment(pod)) for pod in pods]
+        scheduler, worker = (
+            processes.start(*command(pod), *options, env=environment(pod))
+            for pod, options in (
+                (roles["scheduler"]["spec"], loopback[:2]),
+                (roles["worker"]["spec"], loopback),
+            )
+        )
         subprocess.run(command(job), check=True, timeout=180, env=os.environ | environment(job))
-        assert_closed(*(process.pid for process in started), ports=3)
+        assert_closed(worker.pid, ports=2)
+        assert {each.port for each in listeners(scheduler.pid)} == set(ports.values())
+        assert_turned_away(ports["tcp-comm"])
+        pages = ["/health", "/metrics", "/info/main/workers.html", "/json/identity.json", "/status"]
+        asked = [*(("GET", page) for page in pages), ("POST", "/api/v1/retire_workers")]
+        assert {status(ports["http-dashboard"], *each) for each in asked} == {404}
+        assert retired_by_the_operator(ports) == ["newer"]
     assert_same(bucket, reference)
 
 

@@ -11,13 +11,17 @@ spec:
       containers:
         - name: scheduler
           image: chdask:0.1.0
-          args: [dask, scheduler, --port, "8786", --no-dashboard]
+          args: [dask, scheduler, --port, "8786", --no-dashboard, --dashboard-address, ":8787"]
           env:
             - {name: DASK_CONFIG, value: /etc/chdask/tls/tls.yaml}
+            # The operator removes no worker until the port http-dashboard has answered it. So this
+            # web server stays open, but without Dask's pages and API: the answer is 404.
+            - {name: DASK_DISTRIBUTED__SCHEDULER__PRELOAD, value: "[]"}
           volumeMounts:
             - &tls-mount {name: tls, mountPath: /etc/chdask/tls, readOnly: true}
           ports:
             - {name: tcp-comm, containerPort: 8786, protocol: TCP}
+            - {name: http-dashboard, containerPort: 8787, protocol: TCP}
           readinessProbe:
             tcpSocket: {port: tcp-comm}
           resources:
@@ -31,6 +35,7 @@ spec:
         dask.org/component: scheduler
       ports:
         - {name: tcp-comm, port: 8786, targetPort: tcp-comm, protocol: TCP}
+        - {name: http-dashboard, port: 8787, targetPort: http-dashboard, protocol: TCP}
   worker:
     replicas: 8
     spec:
@@ -55,7 +60,8 @@ spec:
         - name: data
           persistentVolumeClaim: {claimName: chdask-data}
 ---
-# Every connection needs the certificate. Besides that, only chdask's own pods may connect at all.
+# Every connection to Dask needs the certificate. Besides that, only chdask's own pods and the
+# operator may connect at all.
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
 metadata:
