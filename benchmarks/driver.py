@@ -1,0 +1,123 @@
+"""The driver and its scheduler, when workers give results as fast as they are taken."""
+
+import contextlib
+import functools
+import logging
+import pickle
+import time
+from dataclasses import replace
+from pathlib import Path
+from unittest import mock
+
+import numpy as np
+
+import chdask
+from benchmarks.measure import Bench, show
+from chdask.engine import private, tasks
+from chdask.engine.clusters import Workers
+from chdask.engine.dispatch import Dispatcher
+from chdask.engine.pools import Here
+from chdask.engine.scanning import Scanner
+from chdask.settings import Cluster
+from chdask.store import commit
+
+PROCESSES, WORKERS = 2, 32
+
+
+async def _add_workers(dask_worker, count):
+    """More workers in this one's process, each with connections of its own."""
+    from distributed import Worker
+
+    logging.disable()  # each would report the scheduler's end
+    options = {"host": "127.0.0.1", "dashboard_address": private.LOOPBACK, "dashboard": False}
+    options |= {"security": dask_worker.security, "preload": [private.__name__]}
+    dask_worker.others = [
+        await Worker(dask_worker.scheduler.address, nthreads=1, memory_limit=0, **options)
+        for _ in range(count)
+    ]
+
+
+@functools.cache
+def _canned(path):
+    return Path(path).read_bytes()
+
+
+def _replay(path, recipe, works, *_):
+    """In place of `tasks.finish`: a real date's results, under each job's own keys."""
+    updates = []
+    for job in (work.job for work in works):
+        update = pickle.loads(_canned(path))
+        cubes = {k.replace("/c.0.", f"/c.{job.slot}."): v for k, v in update.cubes.items()}
+        updates.append(replace(update, slot=job.slot, fingerprint=job.fingerprint, cubes=cubes))
+        updates[-1].values["time"] = job.time
+    return updates
+
+
+def _clocks():
+    """This process's CPU seconds, over all its threads, and the wall's."""
+    return np.array([time.process_time(), time.perf_counter()])
+
+
+@contextlib.contextmanager
+def _processor_time(owner, method, seconds):
+    """Note how far the `_clocks` move while a method runs."""
+    real = getattr(owner, method)
+
+    def timed(*arguments):
+        start = _clocks()
+        real(*arguments)
+        seconds[method] = _clocks() - start
+
+    with mock.patch.object(owner, method, timed):
+        yield
+
+
+def _one_real_date(bench):
+    """Keep a date's results in a file. Give that, and one core's seconds for each extra date."""
+    taken, path = {}, bench.scratch / "canned"
+    for dates in (25, 25, 5):  # the first compiles
+        archive, start = bench.archive(dates), time.process_time()
+        with (
+            mock.patch.object(Workers, "pool", return_value=Here()),
+            mock.patch.object(commit, "commit", wraps=commit.commit) as spy,
+        ):
+            chdask.run(archive, bench.fresh())
+        taken[dates] = time.process_time() - start
+    path.write_bytes(pickle.dumps(next(c.args[1][0] for c in spy.call_args_list if c.args[1])))
+    return path, (taken[25] - taken[5]) / 20
+
+
+def driver(bench: Bench) -> None:
+    """CPU time of the driver and scheduler, with 32 workers that replay a study date's results."""
+    dates, seconds = bench.dates // 2, {}
+    canned, real_date = _one_real_date(bench)
+    replay = functools.partial(_replay, str(canned))
+    replay.__name__ = "finish"
+    with Workers(Cluster(workers=PROCESSES)) as workers:
+        pool, archive = workers.pool(small=False), bench.archive(dates)
+        pool.client.run(_add_workers, count=WORKERS // PROCESSES - 1)
+        pool.threads, start = WORKERS, _clocks()
+        time.sleep(8)
+        idle = np.divide(*(_clocks() - start))
+        with (
+            mock.patch.object(Workers, "pool", return_value=pool),
+            mock.patch.object(tasks, "finish", replay),
+            _processor_time(Scanner, "scan", seconds),
+            _processor_time(Dispatcher, "run", seconds),
+        ):
+            start = _clocks()
+            summary = chdask.run(archive, bench.fresh())
+            seconds["all"] = _clocks() - start
+        assert (summary.dates, pool.threads) == (dates, WORKERS)
+    show("a date's results", canned.stat().st_size / 1e6, "MB")
+    show("heartbeats and timers, with or without work", 1e3 * idle, "ms a second")
+    net = {name: (cpu - idle * wall) / dates for name, (cpu, wall) in seconds.items()}
+    for name, label in {
+        "run": "sending a date and committing its results",
+        "scan": "taking in its 14 files",
+        "all": "all of a first run, a date",
+    }.items():
+        gross = "with the heartbeats", 1e3 * seconds[name][0] / dates
+        show(label, 1e3 * net[name], "ms", gross)
+    show("a real date on one core", 1e3 * real_date, "ms")
+    show("one core of the driver feeds", (1 - idle) * real_date / net["all"], "workers")
