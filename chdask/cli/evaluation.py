@@ -113,7 +113,7 @@ def _with_interval(scores: Results, key: str, form: str) -> str:
 
 
 def _verdict_cells(scores: Results) -> tuple[str, str, str]:
-    accuracy, auc = _with_interval(scores, "accuracy", ".1%"), _with_interval(scores, "auc", ".2f")
+    accuracy, auc = _with_interval(scores, "accuracy", ".1%"), _with_interval(scores, "auc", ".3f")
     return accuracy, auc, f"{scores['brier']:.3f}"
 
 

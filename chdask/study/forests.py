@@ -79,6 +79,12 @@ class MonotoneForest(BaseEstimator):
         return -float(np.mean((self.predict(inputs) - good) ** 2))
 
 
+def _simplest_of_the_best(scores: np.ndarray) -> int:
+    """The first candidate within a standard error of the best, from scores by (fold, candidate)."""
+    behind = scores[:, [scores.mean(axis=0).argmax()]] - scores
+    return int(np.argmax(behind.mean(axis=0) <= behind.std(axis=0, ddof=1) / len(scores) ** 0.5))
+
+
 def fit_default(maps: Judged) -> Classifier:
     """Choose the features on held-out blocks, and limit the confidence to the skill there."""
     with warnings.catch_warnings(action="ignore"):  # about its own use of Dask
@@ -99,7 +105,8 @@ def fit_default(maps: Judged) -> Classifier:
         MonotoneForest(), SEARCH, cv=folds, iid=False, refit=False, scheduler="sync"
     )
     results = search.fit(inputs, maps.good).cv_results_
-    best = results["params"][int(np.argmax(results["mean_test_score"]))]
+    scores = np.array([results[f"split{n}_test_score"] for n in range(len(folds))])
+    best = results["params"][_simplest_of_the_best(scores)]
     lean = np.concatenate(
         [
             MonotoneForest(**best).fit(inputs[a], maps.good[a]).predict(inputs[b]) - 0.5
