@@ -7,6 +7,7 @@ import time
 
 import pytest
 import xarray as xr
+from obstore.store import S3Store
 from zarr.storage import ObjectStore
 
 import chdask
@@ -101,3 +102,15 @@ def test_a_writer_that_has_lost_its_lease_stops(files, reference, bucket):
     assert (result.code, "lost its lease" in result.err) == (1, True), result.err
     assert_same(bucket, reference)
     assert chdask.status(bucket, verify=True)["damaged"] == []
+
+
+def test_puts_that_arrive_twice_do_no_harm(files, reference, bucket, monkeypatch):
+    put = S3Store.put
+
+    def sent_again(*arguments, **options):
+        put(*arguments, **options)
+        return put(*arguments, **options)
+
+    monkeypatch.setattr(S3Store, "put", sent_again)
+    chdask.run(files, bucket)
+    assert_same(bucket, reference)

@@ -10,6 +10,7 @@ from chdask.catalogue import properties
 from chdask.catalogue.tracking import Tracker, drift
 from chdask.segmentation.refine import outlines
 from chdask.sphere import grid
+from chdask.study.uncertainty import errors_in_uncertainties
 from tests.helpers import DAYS, cap, cli, results
 
 RADIUS_KM = 695_700
@@ -192,3 +193,27 @@ def test_a_change_where_the_view_is_poor_is_marked(age, mu, doubt):
     )
     later = chdask.open_catalogue(chdask.describe(ds)).iloc[2:].sort_values("lon")
     assert later["doubt"].tolist() == [doubt, ""]
+
+
+@pytest.fixture(scope="module")
+def study_store(data, tmp_path_factory):
+    store = tmp_path_factory.mktemp("catalogue") / "study.zarr"
+    chdask.run([data / "study/Data/synoptic", data / "study/Data/photomap"], store)
+    return store
+
+
+def test_the_studys_events_are_consistent_and_its_seams_marked(study_store):
+    holes = chdask.open_catalogue(study_store)
+    assert assert_consistent(holes) > 10
+    track = holes[holes["track"] == "CH20110120T1959-2"].set_index("time")
+    assert track.loc["2011-02-14", "area"].item() < track.loc["2011-02-12", "area"].item() / 5
+    assert track.loc["2011-02-14", "doubt"].item() == "seam"
+    assert (holes["doubt"] != "").mean() < 0.15
+
+
+def test_two_thirds_of_the_experts_values_lie_within_the_uncertainties(study_store, study):
+    errors = errors_in_uncertainties(chdask.open(study_store), study.test)
+    shares = {name: (each <= 1).mean() for name, each in errors.items()}
+    print(shares)
+    assert len(shares) == 4
+    assert all(0.55 < share < 0.8 for share in shares.values())

@@ -96,10 +96,11 @@ class Bucket:
         elif key not in self._tags:
             self._objects.put(key, content, use_multipart=False)
         else:
-            mode: Any = {"e_tag": self._tags[key]} if self._tags[key] else "create"
             try:
-                self._tags[key] = self._objects.put(key, content, mode=mode)["e_tag"]
-            except (exceptions.AlreadyExistsError, exceptions.PreconditionError):
+                self._tags[key] = lease.put_if_unchanged(
+                    self._objects, key, content, self._tags[key]
+                )
+            except (exceptions.AlreadyExistsError, exceptions.PreconditionError, FileNotFoundError):
                 raise lease.lost(self.name) from None
 
     def names(self, folder: str = "") -> list[str]:

@@ -41,6 +41,19 @@ def lost(name: str) -> ChdaskError:
     )
 
 
+def put_if_unchanged(objects: Any, key: str, content: bytes, tag: str | None) -> str:
+    """Replace the object that has `tag`, or create one if that is None. Give the new tag."""
+    try:
+        return objects.put(key, content, mode={"e_tag": tag} if tag else "create")["e_tag"]
+    except (AlreadyExistsError, PreconditionError):
+        # A put whose answer was lost is sent again, and then stumbles over itself.
+        found = objects.get(key)
+        found_tag = found.meta["e_tag"]
+        if bytes(found.bytes()) != content:
+            raise
+        return found_tag
+
+
 class Lease:
     """Holds the lease while it is entered."""
 
@@ -64,7 +77,7 @@ class Lease:
     def __exit__(self, *exception: Any) -> None:
         self._stop.set()
         self._renewer.join()
-        with contextlib.suppress(BaseError):  # it has been taken over, or it will run out
+        with contextlib.suppress(BaseError, FileNotFoundError):  # taken over, or it will run out
             self._put(held=False)
 
     def require_held(self) -> None:
@@ -102,8 +115,8 @@ class Lease:
 
     def _put(self, held: bool) -> None:
         lease = self._holder | {"term": self._term if held else 0, "mark": uuid.uuid4().hex}
-        asked, mode = time.time(), {"e_tag": self._tag} if self._tag else "create"
-        self._tag = self._objects.put(KEY, json.dumps(lease).encode(), mode=mode)["e_tag"]
+        asked = time.time()
+        self._tag = put_if_unchanged(self._objects, KEY, json.dumps(lease).encode(), self._tag)
         self._renewed = asked
 
     def _keep(self) -> None:
