@@ -61,7 +61,7 @@ def _segmentation(rows: Results) -> None:
     print("Over the labels' area: hole_area {:.3f}, the catalogue's sum {:.3f}".format(*ratios))
     if "default_for_d" in rows:
         threshold = rows["default_for_d"]["threshold"]
-        print(f"The threshold best for d on the training dates is --threshold {threshold:g}")
+        print(f"Best for d on the training dates is the setting threshold = {threshold:g}")
     print("\nd by pixel on each date")
     names = [
         name
