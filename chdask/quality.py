@@ -23,19 +23,21 @@ def longitude_shifts(br: np.ndarray, fields: np.ndarray) -> np.ndarray:
     NaN for a field that is missing or that correlates at no shift.
     """
     rows, columns = fields.shape[-2:]
-    maps = np.concatenate([regrid.resize(br, rows)[None], fields])[:, grid.band(rows)]
-    maps = np.where(np.isnan(maps), 0, maps).clip(-30, 30)  # no one sunspot decides
-    spectra = np.fft.rfft(maps)
-    power = np.sqrt(np.einsum("mij,mij->m", maps, maps))
+
+    def unit_spectrum(field: np.ndarray) -> np.ndarray:
+        band = np.nan_to_num(field[grid.band(rows)]).clip(-30, 30)  # no one sunspot decides
+        return np.fft.rfft(band) / (np.sqrt((band**2).sum()) or np.nan)
+
+    shifts = np.full(len(fields), np.nan)
     with np.errstate(invalid="ignore", divide="ignore"):
-        match = np.fft.irfft((spectra[1:] * spectra[0].conj()).sum(axis=1))
-        match /= power[1:, None] * power[0]
-        best = match.argmax(axis=1)
-        before, peak, after = (
-            match[np.arange(len(best)), (best + n) % columns] for n in (-1, 0, 1)
-        )
-        shift = (best + (before - after) / (2 * (before - 2 * peak + after))) * 360 / columns
-    return np.where(peak > _MIN_CORRELATION, (shift + 180) % 360 - 180, np.nan)
+        observed = unit_spectrum(regrid.resize(br, rows)).conj()
+        for number, field in enumerate(fields):  # singly, so that the batch cannot change a digit
+            match = np.fft.irfft((unit_spectrum(field) * observed).sum(axis=0))
+            best = match.argmax()
+            before, peak, after = match.take([best - 1, best, best + 1], mode="wrap")
+            if peak > _MIN_CORRELATION:
+                shifts[number] = best + (before - after) / (2 * (before - 2 * peak + after))
+    return (shifts * 360 / columns + 180) % 360 - 180
 
 
 def _fine_structure(values: np.ndarray) -> np.ndarray:

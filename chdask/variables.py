@@ -262,6 +262,8 @@ _MADE = [
     *_group(SCORE,
         ("speed_error_before", "float32", "km s-1", "RMSE of the speed in the 27 days before"),
         ("polarity_hits_before", "float32", "1", "share of polarities right in the 27 days before"),
+        ("speed_error_recurring", "float32", "km s-1", "that RMSE from 27 to 20 days before"),
+        ("polarity_hits_recurring", "float32", "1", "that share from 27 to 20 days before"),
         ("speed_error_after", "float32", "km s-1", "RMSE of the speed in the 7 days after"),
         ("polarity_hits_after", "float32", "1", "share of polarities right in the 7 days after")),
     *_group(DATE,
@@ -276,7 +278,7 @@ _MADE = [
     *_group(SCORE,
         ("p_good", "float32", "1", "probability that experts would call the model good"),
         ("good", "int8", "1", "verdict: 1 where p_good is above 0.5"),
-        ("hole_score", "float32", "1", "mean of hole_agreement, jaccard and global_jaccard"),
+        ("hole_score", "float32", "1", "agreement with the holes, from 0 to 1"),
         ("wind_score", "float32", "1", "how well the wind of the 27 days before is reproduced"),
         ("score", "float32", "1", "what rank sorts by, from 0 to 1; higher is better"),
         ("rank", "int16", "1", "place within the date by score: 1 is best"),
@@ -314,6 +316,10 @@ PAPER_FEATURES = (
     *("area_overestimate", "overlap_area"),
 )
 PAIR_SCORES = ("hole_agreement", "found_share", "invented_share", "displacement")
+WIND_BEFORE = (
+    *("speed_error_before", "polarity_hits_before"),
+    *("speed_error_recurring", "polarity_hits_recurring"),
+)
 OUTER_MAPS = ("outer_field", "expansion_factor", "edge_distance")
 AGREEMENT = tuple(name for name in VARIABLES if name.endswith(("recall", "precision", "jaccard")))
 MEMBER_COORDINATES = ("model", "family", "realisation", "source_surface")

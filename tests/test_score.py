@@ -72,6 +72,14 @@ def test_tiers_follow_the_ranks_and_span_at_most_a_tie(values, with_wind):
         assert np.ptp(values[tiers == tier]) <= score.TIE_WITHOUT_WIND + 1e-9
 
 
+def test_the_side_that_is_coming_round_counts_most():
+    whole, recurring = [80.0, 85.0], [100.0, 60.0]
+    both = score.wind_score(np.array([whole, recurring]), np.full((2, 2), 0.8))
+    alone = score.wind_score(np.array([whole, [np.nan] * 2]), np.full((2, 2), np.nan))
+    assert both[1] > both[0]
+    assert alone == pytest.approx([1 / 1.64, 1 / 1.7225])
+
+
 def test_a_member_without_wind_neither_gains_nor_loses():
     total = score.combined(np.full(3, 0.5), np.array([0.8, np.nan, 0.4]))
     assert total[1] == pytest.approx(total[[0, 2]].mean())

@@ -45,8 +45,12 @@ def test_errors_against_a_plain_calculation(judged):
     middles = (means.index - date) / hour + 3
     given = np.interp(middles, member["lead"].values / hour, member["wind_speed"])
     squares = pd.Series((given - means.values) ** 2, middles)
-    for name, (first, last) in {"before": (-27 * 24, 0), "after": (0, 7 * 24)}.items():
-        expected = np.sqrt(squares.loc[first:last].mean())
+    for name, (first, last) in {
+        "before": (-27, 0),
+        "recurring": (-27, -20),
+        "after": (0, 7),
+    }.items():
+        expected = np.sqrt(squares.loc[24 * first : 24 * last].mean())
         assert member[f"speed_error_{name}"] == pytest.approx(expected, rel=1e-3)
 
 

@@ -4,6 +4,7 @@ import numpy as np
 
 WIND_WEIGHT = 2 / 3
 """The wind is what a forecaster wants right, and holes alone favour too low a source surface."""
+POLARITY_WEIGHT = 1 / 4
 TYPICAL_SPEED_ERROR = 100.0
 """km/s: about the error of a forecast that knows nothing, which then scores a half."""
 TIE_WITH_WIND, TIE_WITHOUT_WIND = 0.02, 0.04
@@ -12,23 +13,32 @@ training dates. Closer ones cannot be told apart."""
 
 
 def hole_score(
-    agreement: np.ndarray, jaccard: np.ndarray, global_jaccard: np.ndarray
+    agreement: np.ndarray, jaccard: np.ndarray, global_jaccard: np.ndarray, size: np.ndarray
 ) -> np.ndarray:
     """The mean of the agreement hole by hole, the overlap in the band, and that on the whole Sun.
 
-    Without the last, a member whose holes are all misplaced would gain by opening more.
+    It is scaled by the square root of the `size_ratio`. Without that and the whole Sun, a member
+    whose holes are misplaced would gain by opening more.
     """
-    return (agreement + jaccard + global_jaccard) / 3
+    return (agreement + jaccard + global_jaccard) / 3 * np.sqrt(size)
 
 
-def wind_score(speed_error: np.ndarray, polarity_hits: np.ndarray) -> np.ndarray:
-    """The mean of 1 / (1 + (error / 100 km/s)**2) and of the share of right polarities.
+def size_ratio(recall: np.ndarray, precision: np.ndarray) -> np.ndarray:
+    """The smaller of the open and the observed area over the larger; 1 if they do not overlap."""
+    smaller, larger = np.minimum(recall, precision), np.maximum(recall, precision)
+    return np.divide(smaller, larger, out=np.ones_like(smaller), where=smaller > 0)
 
-    A measurement that lacks one of the two is judged by the other. NaN without either.
+
+def wind_score(speed_errors: np.ndarray, polarity_hits: np.ndarray) -> np.ndarray:
+    """Mostly 1 / (1 + (error / 100 km/s)**2), and for the rest the share of right polarities.
+
+    Both are (periods, members), and the periods count alike. What was not measured is left out,
+    and a member with nothing gets NaN.
     """
-    parts = np.array([1 / (1 + (speed_error / TYPICAL_SPEED_ERROR) ** 2), polarity_hits])
-    count = np.isfinite(parts).sum(axis=0)
-    return np.nansum(parts, axis=0) / np.where(count, count, np.nan)
+    parts = np.array([1 / (1 + (speed_errors / TYPICAL_SPEED_ERROR) ** 2), polarity_hits])
+    weights = np.array([1 - POLARITY_WEIGHT, POLARITY_WEIGHT])[:, None, None] * np.isfinite(parts)
+    total = weights.sum(axis=(0, 1))
+    return np.nansum(weights * parts, axis=(0, 1)) / np.where(total, total, np.nan)
 
 
 def combined(holes: np.ndarray, wind: np.ndarray) -> np.ndarray:

@@ -19,8 +19,9 @@ TERMS = {
     "score": f"From 0 to 1, and higher is better: {1 - WIND_WEIGHT:.0%} holes and "
     f"{WIND_WEIGHT:.0%} wind, or the holes alone where no wind was measured.",
     "holes": "The mean of the agreement hole by hole, in size and place, the overlap, and the "
-    "overlap on the whole Sun.",
+    "overlap on the whole Sun. It is lowered if the member opens too much or too little.",
     "wind": "How well the speed and polarity measured in the 27 days before are reproduced. "
+    "The first 7, when the side now coming round faced the Earth, count most. "
     "Knowing nothing earns about 0.5. A member without a wind gets the others' mean.",
     "overlap": "Area that is both an observed hole and open in the member, with one polarity, "
     "over the area that is either (the Jaccard index), within 60 degrees of the equator.",

@@ -34,8 +34,7 @@ def flags(given: Given) -> Results:
         "low_coverage": coverage < flag_limits.MIN_COVERAGE,
         "odd_contrast": quality.odd_contrast(contrast),
         "odd_hole_area": not least <= hole_share <= most,
-        "longitude_shift": shift is not None
-        and (np.abs(shift) > most_shift).any(),
+        "longitude_shift": shift is not None and (np.abs(shift) > most_shift).any(),
         "maps_disagree": quality.maps_disagree(*alignment),
         "odd_channel": wavelength is not None and not is_hole_channel(float(wavelength)),
         "field_gaps": field_coverage < flag_limits.MIN_FIELD_COVERAGE,

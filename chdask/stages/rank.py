@@ -3,7 +3,7 @@
 import numpy as np
 
 from chdask.engine.stage import Given, Results, Scope, Stage
-from chdask.variables import named
+from chdask.variables import WIND_BEFORE, named
 
 
 def rank(given: Given) -> Results:
@@ -13,16 +13,18 @@ def rank(given: Given) -> Results:
         found = given.get(name)
         return np.full(len(given["jaccard"]), np.nan, np.float32) if found is None else found
 
-    wind = score.wind_score(optional("speed_error_before"), optional("polarity_hits_before"))
+    errors = np.array([optional(name) for name in WIND_BEFORE])
+    wind = score.wind_score(errors[0::2], errors[1::2])
+    size = score.size_ratio(given["global_recall"], given["global_precision"])
     agreement, everywhere = given["hole_agreement"], given["global_jaccard"]
-    holes = score.hole_score(agreement, given["jaccard"], everywhere)
+    holes = score.hole_score(agreement, given["jaccard"], everywhere, size)
     total = score.combined(holes, wind)
     results = {"score": total, "hole_score": holes, "wind_score": wind}
     results["tier"] = score.tiers(total, bool(np.isfinite(wind).any()))
     results["rank"] = score.places(total, given["jaccard"])
     for outline in ("tight", "loose"):
         jaccard = optional(f"{outline}_jaccard")
-        moved = score.combined(score.hole_score(agreement, jaccard, everywhere), wind)
+        moved = score.combined(score.hole_score(agreement, jaccard, everywhere, size), wind)
         results[f"{outline}_rank"] = score.places(moved, jaccard)
     return results
 
@@ -32,7 +34,7 @@ RANK = Stage(
     1,
     Scope.DATE,
     rank,
-    needs=("jaccard", "global_jaccard", "hole_agreement"),
-    may_use=("tight_jaccard", "loose_jaccard", "speed_error_before", "polarity_hits_before"),
+    needs=("jaccard", "hole_agreement", "global_jaccard", "global_recall", "global_precision"),
+    may_use=("tight_jaccard", "loose_jaccard", *WIND_BEFORE),
     makes=named("score", "hole_score", "wind_score", "rank", "tier", "tight_rank", "loose_rank"),
 )

@@ -8,8 +8,6 @@ import numpy as np
 from chdask.engine.stage import Given, Resource, Results, Scope, Stage
 from chdask.variables import VARIABLES, named
 
-COMPACT_NETWORKS = ("compact", "compact_twin")
-
 
 def onto(values: np.ndarray, observed: np.ndarray) -> np.ndarray:
     """A finite map of any resolution on the grid of `observed`, with NaN where that has NaN."""

@@ -11,7 +11,7 @@ import numpy as np
 
 from chdask import times
 from chdask.engine.stage import Given, Results, Scope, Stage, Uses
-from chdask.variables import named
+from chdask.variables import WIND_BEFORE, named
 
 if TYPE_CHECKING:
     from chdask.wind import Errors, Series
@@ -42,6 +42,8 @@ def before(given: Given) -> Results:
     return {
         "speed_error_before": [each.speed_before for each in errors],
         "polarity_hits_before": [each.polarity_before for each in errors],
+        "speed_error_recurring": [each.speed_recurring for each in errors],
+        "polarity_hits_recurring": [each.polarity_recurring for each in errors],
     }
 
 
@@ -70,12 +72,12 @@ def measured(given: Given) -> Results:
 
 MEMBERS_BEFORE = Stage(
     "verify.before",
-    1,
+    2,
     Scope.MEMBER,
     before,
     inputs=(BEFORE,),
     needs=("time", "wind_speed", "wind_polarity"),
-    makes=named("speed_error_before", "polarity_hits_before"),
+    makes=named(*WIND_BEFORE),
     milliseconds=0.3,
 )
 MEMBERS_AFTER = replace(

@@ -11,6 +11,7 @@ from chdask.wind.measured import SIX_HOURS, Series, six_hour_means
 
 FEWEST_BEFORE, FEWEST_AFTER = 28, 8
 """Six-hour means needed for a figure: a week's before the date, and two days' after it."""
+_WEEK = 7 * 86_400
 
 
 class Errors(NamedTuple):
@@ -20,6 +21,9 @@ class Errors(NamedTuple):
     polarity_before: float
     speed_after: float
     polarity_after: float
+    speed_recurring: float
+    polarity_recurring: float
+    """In the first week of the rotation before: the side of the Sun that is about to come round."""
 
 
 def rmse(predicted: np.ndarray, measured: np.ndarray, fewest: int = 1) -> float:
@@ -56,9 +60,12 @@ def errors(date: datetime, speed: np.ndarray, polarity: np.ndarray, measured: Se
     polarity = polarity[np.searchsorted(leads[:-1] + half, means.time)]  # the nearest lead's
     before = (means.time >= leads[0]) & (means.time + half <= now)
     after = (means.time <= leads[-1]) & (means.time - half >= now)
+    recurring = before & (means.time <= leads[0] + _WEEK)
     return Errors(
         rmse(speed[before], means.speed[before], FEWEST_BEFORE),
         hit_rate(polarity[before], means.polarity[before], FEWEST_BEFORE),
         rmse(speed[after], means.speed[after], FEWEST_AFTER),
         hit_rate(polarity[after], means.polarity[after], FEWEST_AFTER),
+        rmse(speed[recurring], means.speed[recurring], FEWEST_AFTER),
+        hit_rate(polarity[recurring], means.polarity[recurring], FEWEST_AFTER),
     )
