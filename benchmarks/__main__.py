@@ -22,7 +22,7 @@ BENCHMARKS = {
             kernels.chunks,
             kernels.networks,
         ),
-        *(disks.disks, runs.throughput, runs.scale, driver.driver),
+        *(disks.disks, runs.throughput, runs.disks_and_members, runs.scale, driver.driver),
         *(uses.other_inputs, uses.other_uses),
     )
 }

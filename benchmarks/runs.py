@@ -5,7 +5,7 @@ import time
 from astropy.io import fits
 
 import chdask
-from benchmarks.archives import real_archive
+from benchmarks.archives import START, real_archive
 from benchmarks.measure import Bench, command, seconds, show, watched
 
 
@@ -32,6 +32,24 @@ def throughput(bench: Bench) -> None:
         "s",
     )
     show("chdask --help", seconds(lambda: command("--help"))[0], "s")
+
+
+def disks_and_members(bench: Bench) -> None:
+    """Wall time for each extra date from an AIA image, and for each extra PFSS member."""
+    images = sorted((bench.data / "disks/aia").glob("*.fits"))
+    charts = sorted(bench.data.glob("wind/hmi/*218[5-7].fits"))
+
+    def run(count, workers, heights="none"):
+        options = ("--workers", workers, "--pfss", heights)
+        return lambda: command("run", *images[:count], *charts, "--store", bench.fresh(), *options)
+
+    few, many, reading = seconds(
+        run(3, 2), run(35, 2), lambda: [fits.getdata(path) for path in images], runs=5, warm=False
+    )
+    show("a date, two workers", 1e3 * (many - few) / 32, "ms", ("fits.getdata", 1e3 * reading / 35))
+    heights = ",".join(f"{1.5 + step / 10:.1f}" for step in range(21))
+    one, all_heights = seconds(run(10, 1, "1.5"), run(10, 1, heights), runs=2, warm=False)
+    show("a PFSS member, one worker", 1e3 * (all_heights - one) / 200, "ms")
 
 
 def scale(bench: Bench) -> None:
@@ -77,6 +95,7 @@ def scale(bench: Bench) -> None:
     for label, arguments in {
         "status --verify": ("status", store, "--verify"),
         "rank": ("rank", store),
+        "compare": ("compare", store),
         "export of scores": ("export", store, "--out", bench.scratch / "scores.parquet"),
         "export of holes, with tracking": (
             "export",
@@ -89,6 +108,7 @@ def scale(bench: Bench) -> None:
         "export of FITS masks": ("export", store, "--out", bench.fresh("masks")),
         "report": ("report", store, "--out", report),
         "report, unchanged": ("report", store, "--out", report),
+        "forget a date": ("forget", store, "--date", f"{START:%Y-%m-%d}", "--yes"),
     }.items():
         start = time.perf_counter()
         command(*arguments)
