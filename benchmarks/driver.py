@@ -9,7 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 from unittest import mock
 
-import numpy as np
+import dask
 
 import chdask
 from benchmarks.measure import Bench, show
@@ -53,20 +53,21 @@ def _replay(path, recipe, works, *_):
     return updates
 
 
-def _clocks():
-    """This process's CPU seconds, over all its threads, and the wall's."""
-    return np.array([time.process_time(), time.perf_counter()])
+def _stop_heartbeats(dask_worker):
+    """They cost by the second, not by the date, and so are timed apart."""
+    for worker in (dask_worker, *dask_worker.others):
+        worker.periodic_callbacks["heartbeat"].stop()
 
 
 @contextlib.contextmanager
 def _processor_time(owner, method, seconds):
-    """Note how far the `_clocks` move while a method runs."""
+    """Note this process's CPU seconds, over all its threads, while a method runs."""
     real = getattr(owner, method)
 
     def timed(*arguments):
-        start = _clocks()
+        start = time.process_time()
         real(*arguments)
-        seconds[method] = _clocks() - start
+        seconds[method] = time.process_time() - start
 
     with mock.patch.object(owner, method, timed):
         yield
@@ -93,31 +94,30 @@ def driver(bench: Bench) -> None:
     canned, real_date = _one_real_date(bench)
     replay = functools.partial(_replay, str(canned))
     replay.__name__ = "finish"
-    with Workers(Cluster(workers=PROCESSES)) as workers:
+    with (
+        dask.config.set({"distributed.scheduler.worker-ttl": None}),
+        Workers(Cluster(workers=PROCESSES)) as workers,
+    ):
         pool, archive = workers.pool(small=False), bench.archive(dates)
-        pool.client.run(_add_workers, count=WORKERS // PROCESSES - 1)
-        pool.threads, start = WORKERS, _clocks()
-        time.sleep(8)
-        idle = np.divide(*(_clocks() - start))
+        first = pool.client.run(_add_workers, count=WORKERS // PROCESSES - 1)
+        pool.threads, start = WORKERS, time.process_time()
+        time.sleep(5)
+        idle = (time.process_time() - start) / 5
+        pool.client.run(_stop_heartbeats, workers=list(first))
         with (
             mock.patch.object(Workers, "pool", return_value=pool),
             mock.patch.object(tasks, "finish", replay),
             _processor_time(Scanner, "scan", seconds),
             _processor_time(Dispatcher, "run", seconds),
         ):
-            start = _clocks()
-            summary = chdask.run(archive, bench.fresh())
-            seconds["all"] = _clocks() - start
+            start = time.process_time()
+            summary = chdask.run(archive, bench.fresh("driver"))
+            seconds["all"] = time.process_time() - start
         assert (summary.dates, pool.threads) == (dates, WORKERS)
     show("a date's results", canned.stat().st_size / 1e6, "MB")
-    show("heartbeats and timers, with or without work", 1e3 * idle, "ms a second")
-    net = {name: (cpu - idle * wall) / dates for name, (cpu, wall) in seconds.items()}
-    for name, label in {
-        "run": "sending a date and committing its results",
-        "scan": "taking in its 14 files",
-        "all": "all of a first run, a date",
-    }.items():
-        gross = "with the heartbeats", 1e3 * seconds[name][0] / dates
-        show(label, 1e3 * net[name], "ms", gross)
+    show("32 workers' heartbeats", 1e3 * idle, "ms a second")
+    show("sending a date and committing its results", 1e3 * seconds["run"] / dates, "ms")
+    show("taking in its 14 files", 1e3 * seconds["scan"] / dates, "ms")
+    show("all of a first run, a date", 1e3 * seconds["all"] / dates, "ms")
     show("a real date on one core", 1e3 * real_date, "ms")
-    show("one core of the driver feeds", (1 - idle) * real_date / net["all"], "workers")
+    show("one core of the driver feeds", (1 - idle) * real_date * dates / seconds["all"], "workers")

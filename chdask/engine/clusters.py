@@ -97,6 +97,10 @@ class Workers(contextlib.ExitStack):
 
     def _join(self, cluster: Any, timeout: float) -> Any:
         """A client of a scheduler in this process, which needs no socket and no encryption."""
+        from distributed.comm.inproc import global_manager
+
+        # The address only names this process. Dask would look up its route to the internet for it.
+        global_manager._ip = getattr(global_manager, "_ip", None) or "127.0.0.1"
         cluster.sync(cluster.scheduler.listen, "inproc://")
         address = cluster.scheduler.listeners[-1].contact_address
         return self._connect(address, timeout, loop=cluster.loop, security=cluster.security)

@@ -2,6 +2,7 @@
 
 import asyncio
 import functools
+import gc
 import importlib
 import os
 import pickle
@@ -205,6 +206,7 @@ class OnDask:
         running: dict[str, tuple[Tag, Any]] = {}
         finished = deque[Any]()
         fetching: dict[Any, tuple[str, float]] = {}
+        gc.freeze()  # or each collection would go through the manifest and all the jobs
         try:
             while True:
                 while finished and len(fetching) < _FETCHES:
@@ -232,6 +234,7 @@ class OnDask:
                 else:
                     finished.append(event)
         finally:
+            gc.unfreeze()
             for fetch in fetching:
                 fetch.cancel()
             for _, future in running.values():

@@ -224,7 +224,9 @@ def _add_results(done: Update, recipe: Recipe, work: Work) -> None:
             values = [work.rows.get(name, {}).get(member.name) for member in job.members]
             planes = {p: row for p, row in zip(work.places, values, strict=True) if row is not None}
             if planes and not variable.is_cube:
-                done.values[name], small[name] = planes, row_checksum(stacked(variable, values))
+                # The driver unpickles plain numbers much sooner than arrays.
+                done.values[name] = {p: v if v.ndim else v.item() for p, v in planes.items()}
+                small[name] = row_checksum(stacked(variable, values))
         elif name not in work.arrays:
             continue
         elif not variable.is_cube:
