@@ -25,19 +25,22 @@ def longitude_shifts(br: np.ndarray, fields: np.ndarray) -> np.ndarray:
     rows, columns = fields.shape[-2:]
 
     def unit_spectrum(field: np.ndarray) -> np.ndarray:
-        band = np.nan_to_num(field[grid.band(rows)]).clip(-30, 30)  # no one sunspot decides
+        band = (
+            np.nan_to_num(field[grid.band(rows)]).clip(-30, 30).astype(float)
+        )  # no sunspot decides
         return np.fft.rfft(band) / (np.sqrt((band**2).sum()) or np.nan)
 
     shifts = np.full(len(fields), np.nan)
     with np.errstate(invalid="ignore", divide="ignore"):
         observed = unit_spectrum(regrid.resize(br, rows)).conj()
-        for number, field in enumerate(fields):  # singly, so that the batch cannot change a digit
+        for number, field in enumerate(fields):
             match = np.fft.irfft((unit_spectrum(field) * observed).sum(axis=0))
             best = match.argmax()
             before, peak, after = match.take([best - 1, best, best + 1], mode="wrap")
             if peak > _MIN_CORRELATION:
                 shifts[number] = best + (before - after) / (2 * (before - 2 * peak + after))
-    return (shifts * 360 / columns + 180) % 360 - 180
+    # Rounded, since the last digits of NumPy's complex products depend on where they lie in memory.
+    return np.round((shifts * 360 / columns + 180) % 360 - 180, 2)
 
 
 def _fine_structure(values: np.ndarray) -> np.ndarray:

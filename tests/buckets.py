@@ -61,7 +61,7 @@ def _make_bucket(environment):
         BUCKET, client_options={"allow_http": True}, retry_config={"max_retries": 0}, **settings
     )
     with contextlib.suppress(BaseError, FileNotFoundError):
-        return store.put("ready", bytes(9999))
+        return store.put(uuid.uuid4().hex, bytes(9999), mode="create")  # slow, the first time
     return None
 
 

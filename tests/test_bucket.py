@@ -114,3 +114,17 @@ def test_puts_that_arrive_twice_do_no_harm(files, reference, bucket, monkeypatch
     monkeypatch.setattr(S3Store, "put", sent_again)
     chdask.run(files, bucket)
     assert_same(bucket, reference)
+
+
+def test_a_slow_first_answer_does_not_cost_the_lease(bucket, monkeypatch):
+    put, delays = S3Store.put, [3]
+    monkeypatch.setattr(lease, "TERM_SECONDS", 4.0)
+
+    def slow_at_first(*arguments, **options):
+        time.sleep(delays.pop() if delays else 0)
+        return put(*arguments, **options)
+
+    monkeypatch.setattr(S3Store, "put", slow_at_first)
+    with (objects := backend.at(bucket)).locked():
+        objects.write({"note": b"written"})
+    assert objects.get(["note"]) == [b"written"]

@@ -10,13 +10,13 @@ from chdask.report.day import Values
 from chdask.sphere import grid
 from chdask.variables import FLAGS, HOLE_CHANNELS, flag_names
 
-POOR_HOLES = 1 / 3
+POOR_HOLES = 1 / 4
 """Below this, a member disagrees with the holes twice as much as it agrees."""
 POOR_WIND = 0.5
 """What a forecast that knows nothing earns."""
 POOR_RULE = (
     f"The best member is poor if its hole score is below {POOR_HOLES:.2f}, where disagreement "
-    f"outweighs agreement two to one, or its wind score is below {POOR_WIND:.2f}, which knowing "
+    f"outweighs agreement three to one, or its wind score is below {POOR_WIND:.2f}, which knowing "
     "nothing earns."
 )
 _SUN_KM2 = 4 * np.pi * grid.SOLAR_RADIUS_KM**2

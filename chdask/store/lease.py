@@ -69,6 +69,8 @@ class Lease:
         self._tag, holder = self._wait_for_vacancy()
         try:
             self._put(held=True)
+            if time.time() - self._renewed > self._term / 4:  # a server that has only just woken
+                self._put(held=True)
         except (AlreadyExistsError, PreconditionError):
             raise busy(self._name, holder) from None
         self._renewer.start()
