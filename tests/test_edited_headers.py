@@ -7,7 +7,7 @@ import astropy.units as u
 import numpy as np
 import pytest
 from astropy.io import fits
-from hypothesis import event, given, settings
+from hypothesis import event, example, given, settings
 from hypothesis import strategies as st
 
 import chdask
@@ -114,6 +114,9 @@ EDITS = st.one_of(
 
 
 @settings(max_examples=300)
+@example(
+    name="daily hmi", edits=[("resample", 144, 240), ("fill", -9999.0), ("resample", 180, 240)]
+)
 @given(st.sampled_from(sorted(MAPS)), st.lists(EDITS, min_size=1, max_size=3))
 def test_edits_give_the_same_sun_or_a_refusal(data, name, edits):
     edited = Edited(data / MAPS[name])

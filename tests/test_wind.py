@@ -113,10 +113,10 @@ def test_errors_before_the_date_see_nothing_after_it(minutes):
     date = DATE + timedelta(minutes=minutes)
     speed, polarity = np.full(137, 400.0), np.ones(137)
     series = hourly(date, speed + 30, polarity)
-    assert wind.errors(date, speed, polarity, series) == pytest.approx((30, 1, 30, 1))
+    assert wind.errors(date, speed, polarity, series) == pytest.approx((30, 1, 30, 1, 30, 1))
     later = series.time + 3600 > times.to_seconds(date)
     series.speed[later], series.polarity[later] = 900, -1
-    assert wind.errors(date, speed, polarity, series) == pytest.approx((30, 1, 500, 0))
+    assert wind.errors(date, speed, polarity, series) == pytest.approx((30, 1, 500, 0, 30, 1))
 
 
 def test_errors_are_aligned_in_time_and_need_enough_points():

@@ -70,7 +70,7 @@ def _magnetogram(data: np.ndarray, source: Source) -> np.ndarray:
             f"its mean field is {typical:.2g} G if its unit is {source.unit or 'gauss'}, which "
             "the Sun's cannot be. Correct BUNIT, or `units`."
         )
-    return data * factor
+    return gaps.without_smeared_fills(data * factor)
 
 
 def _require_whole(data: np.ndarray) -> None:

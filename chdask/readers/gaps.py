@@ -13,6 +13,7 @@ from scipy import ndimage
 _HUGE = 1e20
 _NEGATIVE_FILLS = -np.array([999, 999.9, 999.99, 9999, 9999.9, 9999.99, 32767, 32768, 99999], "f4")
 _POSITIVE_FILLS = np.array([127, 255, 999, 999.9, 9999, 9999.9, 32767, 65535, 99999], "f4")
+_PLAGE_GAUSS = 200
 _FAR = 3
 """A value is far outside the others if the step to them is this many times their range."""
 _BLOCKS = ((3, 3), (1, 30), (20, 1))
@@ -114,3 +115,20 @@ def _remove_rim(plane: np.ndarray, gap: np.ndarray) -> None:
     rim = ndimage.maximum_filter(gap, 5, mode=("constant", "wrap"))
     low, high = _extremes(np.where(rim, np.nan, plane))
     plane[rim & ((plane < low) | (plane > high))] = np.nan
+
+
+def without_smeared_fills(gauss: np.ndarray) -> np.ndarray:
+    """Put NaN where resampling has blended a fill value away, and left only its trace.
+
+    That is a field as strong as an active region's, of one sign, along 45 degrees of a parallel.
+    """
+    run = gauss.shape[-1] // 8
+    for plane in gauss.reshape(-1, *gauss.shape[-2:]):
+        for strong in (plane > _PLAGE_GAUSS, plane < -_PLAGE_GAUSS):
+            if (
+                strong.sum(axis=1).max() >= run
+                and (found := _blocks(strong, [(1, run)])) is not None
+            ):
+                plane[found] = np.nan
+                _remove_rim(plane, found)
+    return gauss

@@ -60,7 +60,8 @@ def errors(date: datetime, speed: np.ndarray, polarity: np.ndarray, measured: Se
     polarity = polarity[np.searchsorted(leads[:-1] + half, means.time)]  # the nearest lead's
     before = (means.time >= leads[0]) & (means.time + half <= now)
     after = (means.time <= leads[-1]) & (means.time - half >= now)
-    recurring = before & (means.time <= leads[0] + _WEEK)
+    is_enough = np.isfinite(means.speed[before]).sum() >= FEWEST_BEFORE
+    recurring = before & (means.time <= leads[0] + _WEEK) & is_enough
     return Errors(
         rmse(speed[before], means.speed[before], FEWEST_BEFORE),
         hit_rate(polarity[before], means.polarity[before], FEWEST_BEFORE),
