@@ -1,4 +1,5 @@
 import numpy as np
+import xarray as xr
 
 import chdask
 from chdask.corona.boundary import boundary_field
@@ -35,7 +36,7 @@ def test_a_member_for_each_height_and_realisation(inputs, suns, store, tmp_path)
     redone = ["pfss", "match", "propagate", "classify", "catalogue", "check"]
     assert computed(again) == dict.fromkeys(redone, 1)
     ds = results(store).isel(time=0).dropna("model", subset=["rank"])
-    assert ds.equals(results(tmp_path / "both").isel(time=0))
+    xr.testing.assert_equal(ds, results(tmp_path / "both").isel(time=0))
     assert ds["source_surface"].values.tolist() == [2, 2, 2.5, 2.5]
     assert ds["realisation"][ds["rank"].argmin("model")] == 1
     assert (ds["model_area"].values[:2] > ds["model_area"].values[2:]).all()

@@ -100,7 +100,8 @@ def open_store(store: str | Path, provenance: bool = False) -> xr.Dataset:
     ds = open_indexed(store)
     cubes = ds[[name for name, each in ds.data_vars.items() if is_cube(each.dims)]]
     ds = ds.assign(cubes.chunk(time=1, model=layout.BLOCK, token=uuid.uuid4().hex))
-    ds["hole_table"].encoding["source"] = backends.at(store).name
+    if "hole_table" in ds:
+        ds["hole_table"].encoding["source"] = backends.at(store).name
     return ds if provenance else ds.drop_vars("provenance")
 
 
