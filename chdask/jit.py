@@ -67,5 +67,8 @@ def kernel(function: Callable[..., Any], **options: Any) -> Callable[..., Any]:
 
 
 def float_kernel(function: Callable[..., Any]) -> Callable[..., Any]:
-    """A `kernel` whose finite floating-point arithmetic may be reordered and vectorised."""
-    return kernel(function, fastmath=True)
+    """A `kernel` of finite floating-point arithmetic, which may be vectorised but not reordered.
+
+    With all of `fastmath`, a kernel rounds differently when it is new and when it is cached.
+    """
+    return kernel(function, fastmath={"nnan", "ninf", "nsz"})
