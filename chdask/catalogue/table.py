@@ -12,17 +12,17 @@ from chdask.variables import HOLE_QUALITIES, HOLE_UNITS
 CHANGE = 1.5
 """A hole has changed if its area has by this factor, or if it was born, split off or merged."""
 POORLY_SEEN_SHARE = 0.3
-_DOUBTS = {"limb_share": "limb", "seam_share": "seam", "old_share": "old data"}
+POOR_VIEWS = {"limb_share": "limb", "seam_share": "seam", "old_share": "old data"}
 _DATES_PER_READ = 128
 
 
 def _doubts(holes: pd.DataFrame) -> pd.Series:
     """Why each hole's change may not be the Sun's: it is poorly seen, or was the time before."""
-    before = holes.groupby("track")[["area", *_DOUBTS]].shift()
+    before = holes.groupby("track")[["area", *POOR_VIEWS]].shift()
     ratio = holes["area"] / before["area"]
     changed = (holes["event"] != "continued") | (ratio > CHANGE) | (ratio < 1 / CHANGE)
     doubt = pd.Series("", holes.index, dtype="str")
-    for column, word in _DOUBTS.items():
+    for column, word in POOR_VIEWS.items():
         applies = changed & (np.fmax(holes[column], before[column]) >= POORLY_SEEN_SHARE)
         doubt[applies] += f", {word}"
     return doubt.str.removeprefix(", ")

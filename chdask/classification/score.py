@@ -62,9 +62,14 @@ def places(*keys: np.ndarray) -> np.ndarray:
     return np.where(np.isnan(keys[0]), np.nan, np.argsort(order) + 1)
 
 
+def tie_width(with_wind: bool) -> float:
+    """How close two scores of a date must be to count as tied."""
+    return TIE_WITH_WIND if with_wind else TIE_WITHOUT_WIND
+
+
 def tiers(score: np.ndarray, with_wind: bool) -> np.ndarray:
     """1 for the members within a tie of the best, 2 for those within it of the best of the rest."""
-    tie = TIE_WITH_WIND if with_wind else TIE_WITHOUT_WIND
+    tie = tie_width(with_wind)
     found, leader, tier = np.full(len(score), np.nan), np.inf, 0
     for member in np.argsort(-score)[: np.isfinite(score).sum()]:
         if score[member] < leader - tie:

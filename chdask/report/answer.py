@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from chdask.classification.score import TIE_WITH_WIND, TIE_WITHOUT_WIND
+from chdask.classification.score import tie_width
 from chdask.report import doubts, words
 from chdask.report.day import Day
 
@@ -55,7 +55,7 @@ def wind_skill(error: float, hits: float) -> str:
 
 def _margin(day: Day) -> str:
     values, tied = day[day.measure], day.tied
-    tie = TIE_WITH_WIND if np.isfinite(day["wind_score"]).any() else TIE_WITHOUT_WIND
+    tie = tie_width(bool(np.isfinite(day["wind_score"]).any()))
     if len(day.order) == 1:
         return "It is the only member, so nothing was chosen."
     if len(tied) > 1:

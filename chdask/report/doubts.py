@@ -11,7 +11,7 @@ from chdask.sphere import grid
 from chdask.variables import FLAGS, HOLE_CHANNELS, flag_names
 
 POOR_HOLES = 1 / 4
-"""Below this, a member disagrees with the holes twice as much as it agrees."""
+"""Below this, a member disagrees with the holes three times as much as it agrees."""
 POOR_WIND = 0.5
 """What a forecast that knows nothing earns."""
 POOR_RULE = (

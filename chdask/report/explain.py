@@ -5,14 +5,13 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from chdask.catalogue.table import POORLY_SEEN_SHARE
+from chdask.catalogue.table import POOR_VIEWS, POORLY_SEEN_SHARE
 from chdask.report import answer, doubts, origins, words
 from chdask.report.accounts import MOST_NUMBERED, WORTH_NAMING
 from chdask.report.day import Day, days
 from chdask.sphere import grid
 
 _ALIKE_JACCARD = 0.03
-_VIEWS = {"limb_share": "limb", "seam_share": "seam", "old_share": "old data"}
 _SCORES = (
     *(*words.HEADINGS, "recall", "precision", "earth_jaccard", "global_jaccard"),
     *("speed_error_before", "polarity_hits_before", "speed_error_after", "polarity_hits_after"),
@@ -63,7 +62,7 @@ def _holes(day: Day) -> list[dict[str, Any]]:
             | {"probability": float(probability[n] / sizes[n])}
             | {
                 "poorly_seen": [
-                    text for name, text in _VIEWS.items() if hole[name] >= POORLY_SEEN_SHARE
+                    text for name, text in POOR_VIEWS.items() if hole[name] >= POORLY_SEEN_SHARE
                 ]
             }
             | {"compared": day.observed.is_compared(n)}

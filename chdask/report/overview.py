@@ -52,9 +52,9 @@ def _view(ds: xr.Dataset, heading: str) -> dict[str, Any]:
         ("hole_area", words.AREA_UNIT_KM2, words.AREA_TITLE),
         ("open_flux", words.FLUX_UNIT_MX, words.FLUX_TITLE),
     ):
-        at = np.insert(np.arange(count, dtype=float), breaks, np.nan)
+        at = timeline.broken(np.arange(count), times)
         middle, spread = (
-            np.insert(values[each] / unit, breaks, np.nan) for each in (name, f"{name}_uncertainty")
+            timeline.broken(values[each] / unit, times) for each in (name, f"{name}_uncertainty")
         )
         top = np.nanmax([0, *(middle + np.nan_to_num(spread))])
         chart = found[name] = charts.Chart(title, x, charts.rounded_axis(0, top, title))

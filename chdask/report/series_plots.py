@@ -1,5 +1,6 @@
 """The plots over time behind `chdask.plot`. Gaps are closed up: date `n` lies at x = `n`."""
 
+import functools
 from typing import Any
 
 import numpy as np
@@ -126,10 +127,7 @@ def _total(
     uncertainty = f"{name}_uncertainty"
     ds = _over_time(ds, name, optional=(uncertainty, modelled))
     ax, times = arguments.axes_or_new(ax, (9, 3.8)), ds["time"].values
-
-    def broken(values: np.ndarray) -> np.ndarray:
-        return np.insert(values.astype(float), timeline.breaks(times), np.nan)
-
+    broken = functools.partial(timeline.broken, times=times)
     at, middle = broken(np.arange(len(times))), broken(ds[name].values / unit)
     if modelled in ds and ds[modelled].notnull().any():
         members = ds[modelled].values.reshape(len(times), -1) / unit

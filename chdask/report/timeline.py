@@ -39,3 +39,8 @@ def latitude_shares(ds: xr.Dataset) -> np.ndarray:
         seen = np.isfinite(mask).sum(axis=-1)
         shares.append((mask == 1).sum(axis=-1) / np.where(seen, seen, np.nan))
     return np.concatenate(shares)
+
+
+def broken(values: np.ndarray, times: np.ndarray) -> np.ndarray:
+    """A series by date with NaN at each of the `breaks`, so that no line is drawn across one."""
+    return np.insert(values.astype(float), breaks(times), np.nan)
