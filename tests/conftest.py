@@ -8,8 +8,11 @@ from hypothesis import HealthCheck, settings
 
 import chdask
 from chdask import demo
+from chdask.demo_disks import disk_image
+from chdask.sources import transfer
 from tests import buckets
 from tests.helpers import DAYS
+from tests.sites import Site
 
 matplotlib.use("agg")
 settings.register_profile(
@@ -99,3 +102,24 @@ def study(data):
     from chdask.study.labelled import from_study
 
     return from_study(data / "study")
+
+
+@pytest.fixture(scope="module")
+def sun():
+    return demo.synthetic_sun()
+
+
+@pytest.fixture(scope="module")
+def frame(sun):
+    """A synthetic header and pixels, which no test may change."""
+    pixels, header = disk_image(sun.euv, sun.time, 256, longitude=100)
+    pixels.flags.writeable = False
+    return header, pixels
+
+
+@pytest.fixture
+def site(tmp_path, monkeypatch):
+    monkeypatch.setenv("no_proxy", "*")
+    monkeypatch.setattr(transfer, "PAUSES_SECONDS", (0, 0, 0))
+    with Site(tmp_path) as site:
+        yield site
