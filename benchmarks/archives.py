@@ -12,7 +12,7 @@ START = datetime(2001, 1, 1)
 
 
 def real_archive(study: Path, folder: Path, dates: int, first: int = 0, members: int = 12) -> Path:
-    """The study's dates over and over, each given a new day in its header."""
+    """The study's dates over and over, each with a new day and new longitudes in its header."""
     days = sorted(path.name[-13:-5] for path in study.glob("Data/synoptic/*.fits"))
     for offset, day in enumerate(days):
         numbers = [n for n in range(first, first + dates) if n % len(days) == offset]
@@ -26,13 +26,23 @@ def real_archive(study: Path, folder: Path, dates: int, first: int = 0, members:
             content = path.read_bytes()
             content = gzip.decompress(content) if path.suffix == ".gz" else content
             content = re.sub(rb"(?<=REALIZ  = ) *\d+", b"%20d" % (index - 1), content, count=1)
-            at = content.index(b"OBSTIME = '") + 11
             for number in numbers:
                 date = START + timedelta(days=number)
                 target = folder / f"{date:%Y/%m%d}_{index:03}.fits"
                 target.parent.mkdir(parents=True, exist_ok=True)
-                target.write_bytes(content[:at] + f"{date:%Y/%m/%d}".encode() + content[at + 10 :])
+                target.write_bytes(_moved(content, date, 2.5 * (number // len(days))))
     return folder
+
+
+def _moved(content: bytes, date: datetime, degrees: float) -> bytes:
+    """A map of another day, turned so that no two dates of an archive have the same arrays."""
+    header = re.sub(rb"(?<=OBSTIME = ').{10}", f"{date:%Y/%m/%d}".encode(), content[:5760], count=1)
+    header = re.sub(
+        rb"(?:(?<=OBSLON  = )|(?<=CARRLONG= )).{20}",
+        lambda old: b"%20.4f" % ((float(old[0]) + degrees) % 360),
+        header,
+    )
+    return header + content[5760:]
 
 
 def synthetic_archive(folder: Path, dates: int, members: int = 12, small_holes: int = 0) -> Path:

@@ -7,7 +7,7 @@ from benchmarks.archives import synthetic_archive
 from benchmarks.measure import Bench, seconds, show
 from chdask import demo, weights
 from chdask.engine import scanning, session, tasks
-from chdask.engine.work import gather
+from chdask.engine.work import fetch, gather
 from chdask.stages import GRAPH
 from chdask.store import backend
 from tests import oracles
@@ -77,13 +77,13 @@ def planned(bench: Bench, inputs):
     recipe = session.recipe_for(store, GRAPH, {}, "cpu")
     jobs = session.plan(store, session.planner_for(store, recipe))
     store.places = {member.name: place for place, member in enumerate(jobs[0].members)}
-    return store, recipe, [gather(store, job, recipe, {}) for job in jobs]
+    return store, recipe, fetch([gather(store, job, recipe) for job in jobs], store.backend)
 
 
 def stages(bench: Bench) -> None:
     """A worker's time for a real date of 12 members."""
     store, recipe, works = planned(bench, bench.archive(8))
-    taken = seconds(lambda: scanning.read_files(recipe, store.manifest.files, []))[0]
+    taken = seconds(lambda: scanning.read_files(recipe, store.manifest.files, [], None))[0]
     show("read.files", 1e3 * taken / len(works), "ms")
     for name in works[0].job.due:
         taken = seconds(lambda name=name, works=works: tasks.advance(recipe, works, [name]))[0]

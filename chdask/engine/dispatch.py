@@ -12,7 +12,7 @@ from chdask.engine.clusters import Workers
 from chdask.engine.plan import Job, Planner
 from chdask.engine.pools import Pool, WorkerDiedError
 from chdask.engine.stage import Resource, Scope, Stage
-from chdask.engine.work import LostError, Work, gather
+from chdask.engine.work import UNFETCHED, Lost, Work, fetch, gather
 from chdask.store import commit, layout, packs
 from chdask.store.commit import Update
 from chdask.store.reading import Store
@@ -31,7 +31,8 @@ class Dispatcher:
     def __init__(self, store: Store, planner: Planner, first_new_slot: int) -> None:
         self.store, self.planner, self.recipe = store, planner, planner.recipe
         self._first_new_slot = first_new_slot
-        self._at_hand: dict[str, bytes] = {}
+        self._workers_fetch = store.backend.shared() is not None
+        """Until one of them cannot. Then the driver fetches for them, and sees what is lost."""
         self._ready: list[Update] = []
         self._committed = time.monotonic()
         self.done = Counter[str]()
@@ -50,18 +51,14 @@ class Dispatcher:
             if jobs := [job for job in jobs if job.inputs and job.reason]:
                 pool = workers.pool(small=sum(map(self._cost, jobs)) <= FEW_MILLISECONDS)
                 with progress.bar("Computing", "date", len(jobs), show_progress) as bar:
-                    suspects = self._compute(pool, self._batches(jobs, pool), bar, alone=False)
-                    for job in suspects:  # by itself, a date can be blamed for a worker's death
-                        self._compute(pool, iter([[job]]), bar, alone=True)
+                    self._compute(pool, jobs, bar)
         finally:  # what is computed is kept, also after Ctrl-C or a lost cluster
             self._commit()
 
-    def _compute(
-        self, pool: Pool, batches: Iterator[list[Job]], bar: Any, alone: bool
-    ) -> list[Job]:
-        """Give the jobs that were on a worker when it died."""
-        suspects = []
-        gathered = ([work for job in batch if (work := self._gather(job))] for batch in batches)
+    def _compute(self, pool: Pool, jobs: Sequence[Job], bar: Any, alone: bool = False) -> None:
+        """`alone` is for one job that was on a worker when it died, and can now be blamed."""
+        suspects, unfetched = list[Job](), []
+        gathered = (self._gather(batch) for batch in self._batches(jobs, pool))
         submitted = (
             ([w.job for w in works], self._submit(pool, works)) for works in gathered if works
         )
@@ -72,12 +69,19 @@ class Dispatcher:
                     continue
                 results = [str(results)]
             for job, result in zip(batch, results, strict=True):
+                if result == UNFETCHED:
+                    self._workers_fetch = False
+                    unfetched.append(job)
+                    continue
                 if isinstance(result, str):
                     self._fail(job, result)
                 else:
                     self._keep(job, result)
-            bar.update(len(batch))
-        return suspects
+                bar.update()
+        if unfetched:
+            self._compute(pool, unfetched, bar, alone)
+        for job in suspects:
+            self._compute(pool, [job], bar, alone=True)
 
     def _fail(self, job: Job, reason: str) -> None:
         self.failed.append({"time": times.stamp(job.time), "reason": reason})
@@ -105,26 +109,30 @@ class Dispatcher:
         commit.commit(self.store, ready)
         self._committed = time.monotonic()
 
-    def _gather(self, job: Job) -> Work | None:
-        try:
-            work = gather(self.store, job, self.recipe, self._at_hand)
-            self._at_hand = work.inputs
-            return work
-        except LostError as error:
-            if not error.inputs:  # a result is damaged, and the inputs will give it again
-                job.from_scratch = True
-                old = self.store.document("provenance", job.slot)
-                return self._gather(self.planner.worked_out(job, old))
-            if any(each.kept for each in error.inputs):
-                packs.mark_lost(self.store.manifest, error.inputs)
-                commit.save_manifest(self.store)
-            self._fail(
-                job,
-                f"the store's copy of {error.inputs[0].file} is damaged. Run again to have that "
-                "file read anew. If it is gone, restore it, or drop it with `chdask forget "
-                "--input`.",
-            )
-            return None
+    def _gather(self, jobs: Sequence[Job]) -> list[Work]:
+        """What to send for those of `jobs` that can be done."""
+        works = [gather(self.store, job, self.recipe) for job in jobs]
+        if self._workers_fetch:
+            return works
+        sendable = []
+        for job, found in zip(jobs, fetch(works, self.store.backend), strict=True):
+            sendable += self._after_loss(job, found) if isinstance(found, Lost) else [found]
+        return sendable
+
+    def _after_loss(self, job: Job, lost: Lost) -> list[Work]:
+        if not lost.inputs:  # a result is damaged, and the inputs will give it again
+            job.from_scratch = True
+            old = self.store.document("provenance", job.slot)
+            return self._gather([self.planner.worked_out(job, old)])
+        if any(each.kept for each in lost.inputs):
+            packs.mark_lost(self.store.manifest, lost.inputs)
+            commit.save_manifest(self.store)
+        self._fail(
+            job,
+            f"the store's copy of {lost.inputs[0].file} is damaged. Run again to have that "
+            "file read anew. If it is gone, restore it, or drop it with `chdask forget --input`.",
+        )
+        return []
 
     def _cost(self, job: Job, scope: Scope | None = None) -> float:
         """About how many milliseconds the job takes, or its stages of one scope."""

@@ -13,6 +13,7 @@ from chdask.engine.recipe import Recipe
 from chdask.errors import ChdaskError, InputError, MissingCompanionError, NoInputError
 from chdask.sources.folders import stamp_of
 from chdask.store import commit, packs
+from chdask.store.backend import SharedDisk
 from chdask.store.manifest import File, Input
 from chdask.store.reading import Store
 
@@ -21,8 +22,8 @@ FEW_FILES = 100
 TASK_BYTES = 48 * 2**20
 PACK_BYTES = 16 * 2**20
 _SAVE_SECONDS = 20
-Reading = tuple[File, list[tuple[Input, bytes]]]
-"""A file as it was found, and each input that it gave with its packed arrays."""
+Reading = tuple[File, list[Input]]
+"""A file as it was found, and the inputs that it gave."""
 
 
 @dataclass
@@ -40,16 +41,21 @@ class ToRead:
 
 
 def read_files(
-    recipe: Recipe, files: Mapping[str, File], others: Sequence[str]
-) -> list[Reading | None]:
+    recipe: Recipe, files: Mapping[str, File], others: Sequence[str], disk: SharedDisk | None
+) -> tuple[list[Reading | None], packs.Pack]:
     """The task that reads files. None stands for a file that this worker cannot see."""
-    return [
-        _read(recipe, path, file, others) if stamp_of(path) else None
+    contents: dict[str, bytes] = {}
+    readings = [
+        _read(recipe, path, file, others, contents) if stamp_of(path) else None
         for path, file in files.items()
     ]
+    return readings, packs.Pack.of(contents, disk)
 
 
-def _read(recipe: Recipe, path: str, file: File, others: Sequence[str]) -> Reading:
+def _read(
+    recipe: Recipe, path: str, file: File, others: Sequence[str], contents: dict[str, bytes]
+) -> Reading:
+    """Read one file, and add its packed arrays to `contents`."""
     asked, gave = ToRead(path, file.kind, file.time, others), []
     try:
         loaded = recipe.reader.function(recipe.given(recipe.reader, {}, file=asked))
@@ -73,7 +79,8 @@ def _read(recipe: Recipe, path: str, file: File, others: Sequence[str]) -> Readi
         found = each._replace(
             file=path, sha256=each.sha256 or asked.sha256, modified=modified, content=content
         )
-        gave.append((found, packed))
+        gave.append(found)
+        contents[content] = packed
     time = file.time if asked.undated else None
     return file._replace(
         time=time, sha256=asked.sha256, pixels=asked.pixels, undated=asked.undated
@@ -90,6 +97,7 @@ class Scanner:
             each.content: each.kept for each in store.manifest.inputs.values() if each.kept
         }
         self._readings: list[tuple[str, Reading]] = []
+        self._packs: list[packs.Pack] = []
         self._saved = time.monotonic()
 
     def scan(self, due: Mapping[str, File], workers: Workers, show_progress: bool) -> None:
@@ -119,17 +127,21 @@ class Scanner:
         bar: Any,
         alone: bool = False,
     ) -> None:
+        disk = self._store.backend.shared()
         tasks = (
-            (batch, pool.submit(read_files, self._recipe, batch, others))
+            (batch, pool.submit(read_files, self._recipe, batch, others, disk))
             for batch in _batches(files, pool.threads)
         )
         suspects: dict[str, File] = {}
-        for batch, readings in pool.drain(tasks):
-            if isinstance(readings, WorkerDiedError):
-                if not alone:
-                    suspects |= batch
-                    continue
-                readings = [(file._replace(reason=str(readings)), []) for file in batch.values()]
+        for batch, result in pool.drain(tasks):
+            if not isinstance(result, WorkerDiedError):
+                readings, pack = result
+                self._packs.append(pack)
+            elif alone:
+                readings = [(file._replace(reason=str(result)), []) for file in batch.values()]
+            else:
+                suspects |= batch
+                continue
             for path, reading in zip(batch, readings, strict=True):
                 if reading:
                     self._readings.append((path, reading))
@@ -139,10 +151,7 @@ class Scanner:
                         "all workers mount at the same path."
                     )
             bar.update(len(batch))
-            if (
-                sum(len(packed) for _, (_, gave) in self._readings for _, packed in gave)
-                > PACK_BYTES
-            ):
+            if sum(pack.size for pack in self._packs) > PACK_BYTES:
                 self._enter()
                 # The manifest is written whole, so the larger it is, the less often.
                 if time.monotonic() - self._saved > _SAVE_SECONDS + len(self._kept) / 5000:
@@ -153,16 +162,11 @@ class Scanner:
     def _enter(self) -> None:
         """Keep the new arrays, and only then name them in the manifest."""
         readings, self._readings = self._readings, []
-        new = {
-            each.content: packed
-            for _, (_, gave) in readings
-            for each, packed in gave
-            if each.content not in self._kept
-        }
+        arrived, self._packs = self._packs, []
         if not self._dry:
-            self._kept |= zip(new, packs.keep(self._store.backend, list(new.values())), strict=True)
+            self._kept |= packs.keep(self._store.backend, arrived, self._kept)
         for path, (file, gave) in readings:
-            inputs = [each._replace(kept=self._kept.get(each.content)) for each, _ in gave]
+            inputs = [each._replace(kept=self._kept.get(each.content)) for each in gave]
             self._acceptance.enter(path, file, inputs)
 
     def _save(self) -> None:

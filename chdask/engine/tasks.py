@@ -12,12 +12,25 @@ import numpy as np
 from chdask.engine import plan
 from chdask.engine.recipe import Recipe, call, stacked
 from chdask.engine.stage import Given, Scope, Stage, UndeclaredError
-from chdask.engine.work import Work, rewritten
+from chdask.engine.work import UNFETCHED, Work, fetch, rewritten
 from chdask.errors import ChdaskError, InputError
 from chdask.store import chunks, layout, packs
+from chdask.store.backend import SharedDisk
 from chdask.store.commit import Update, row_checksum
 from chdask.variables import Member
 from chdask.version import __version__
+
+
+def _fetched(works: Sequence[Work]) -> Sequence[Work]:
+    """The dates with what the driver has left for this worker to fetch."""
+    if not any(work.unfetched_inputs or work.unfetched_chunks for work in works):
+        return works
+    disk = works[0].disk
+    found = fetch(works, disk) if disk and disk.is_within_reach() else [None] * len(works)
+    return [
+        each if isinstance(each, Work) else Work(work.job, work.places, failure=UNFETCHED)
+        for work, each in zip(works, found, strict=True)
+    ]
 
 
 def _opened(work: Work, recipe: Recipe) -> Work:
@@ -130,7 +143,7 @@ def advance(
 
     `parts` are what `advance_members` made of the one date in `works`.
     """
-    works = [_opened(work, recipe) for work in works]
+    works = [_opened(work, recipe) for work in _fetched(works)]
     for part in parts:
         works[0].failure, works[0].ran = works[0].failure or part.failure, works[0].ran | part.ran
         for name, rows in part.rows.items():
@@ -169,7 +182,23 @@ def finish(
     recipe: Recipe, works: Sequence[Work], names: Sequence[str], parts: Sequence[Work] = ()
 ) -> list[Update | str]:
     """`advance`, then compress what changed. A date that failed gives the reason instead."""
-    return [work.failure or update(recipe, work) for work in advance(recipe, works, names, parts)]
+    works = advance(recipe, works, names, parts)
+    results = [work.failure or update(recipe, work) for work in works]
+    if (disk := works[0].disk) and disk.is_within_reach():
+        _leave_as_drafts([each for each in results if isinstance(each, Update)], disk)
+    return results
+
+
+def _leave_as_drafts(updates: Sequence[Update], disk: SharedDisk) -> None:
+    new = [
+        (each, key, content)
+        for each in updates
+        for key, content in each.cubes.items()
+        if isinstance(content, bytes)
+    ]
+    drafts = disk.draft([content for _, _, content in new])
+    for (each, key, _), draft in zip(new, drafts, strict=True):
+        each.cubes[key] = draft
 
 
 def update(recipe: Recipe, work: Work) -> Update:

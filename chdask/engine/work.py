@@ -1,22 +1,26 @@
 """A date on its way through the workers, and how the driver packs one for the journey."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
-from typing import Any
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from chdask.engine.plan import Job
 from chdask.engine.recipe import Recipe
 from chdask.engine.stage import Scope
-from chdask.store import layout, packs
+from chdask.store import chunks, layout, packs
+from chdask.store.backend import Readable, SharedDisk
 from chdask.store.manifest import Input
 from chdask.store.reading import Store
+
+UNFETCHED = "a worker could not fetch its inputs"
+"""The `failure` of a date that the driver is to fetch for, and send again."""
 
 
 @dataclass
 class Work:
-    """Workers never touch the store: what they need of it travels here, still compressed."""
+    """A job, with what it needs of the store. `fetch` brings that in, still compressed."""
 
     job: Job
     places: list[int]
@@ -24,6 +28,11 @@ class Work:
     provenance: dict[str, Any] = field(default_factory=dict)
     checksums: dict[str, Any] = field(default_factory=dict)
     """The slot's present ones, less anything that is not to be kept."""
+    disk: SharedDisk | None = None
+    """Where a worker may fetch from, and leave its chunks."""
+    unfetched_inputs: list[Input] = field(default_factory=list)
+    unfetched_chunks: dict[str, tuple[str, int]] = field(default_factory=dict)
+    """The variable and the block of each, by key."""
     inputs: dict[str, bytes] = field(default_factory=dict)
     """Packed arrays by the input's `content`."""
     chunks: dict[str, dict[int, bytes]] = field(default_factory=dict)
@@ -36,11 +45,10 @@ class Work:
     failure: str | None = None
 
 
-class LostError(Exception):
+class Lost(NamedTuple):
     """The store no longer has something that a job needs: some `inputs`, or else a result."""
 
-    def __init__(self, inputs: list[Input]) -> None:
-        self.inputs = inputs
+    inputs: list[Input]
 
 
 def rewritten(job: Job, recipe: Recipe, old_members: list[str]) -> list[str]:
@@ -75,45 +83,49 @@ def _inputs_read(job: Job, recipe: Recipe) -> list[Input]:
     return list(wanted.values())
 
 
-def gather(store: Store, job: Job, recipe: Recipe, at_hand: Mapping[str, bytes]) -> Work:
-    """Collect from the store what `job` needs, or raise `LostError`.
-
-    `at_hand` are the inputs of the date before, so that what both read is fetched and sent once.
-    """
+def gather(store: Store, job: Job, recipe: Recipe) -> Work:
+    """Take the small values that `job` needs from the store, and name the rest."""
     work = Work(job, [store.places[member.name] for member in job.members])
-    wanted = _inputs_read(job, recipe)
-    inputs = [each for each in wanted if each.content not in at_hand]
-    contents = packs.fetch(store.backend, inputs)
-    if None in contents:
-        raise LostError([each for each, found in zip(inputs, contents, strict=True) if not found])
-    work.inputs = {
-        each.content: found for each, found in zip(inputs, contents, strict=True) if found
-    }
-    work.inputs |= {
-        each.content: at_hand[each.content] for each in wanted if each.content in at_hand
-    }
+    work.disk, work.unfetched_inputs = store.backend.shared(), _inputs_read(job, recipe)
     if job.from_scratch:
         return work
     work.provenance = store.document("provenance", job.slot)
     work.checksums = store.document("checksums", job.slot)
     old_members = work.provenance["members"]
     places = {m.name: store.places[m.name] for m in job.members if m.name in old_members}
-    keys = {}
     for name in _kept(job, recipe, old_members):
         variable = store.variables[name]
         if variable.is_cube:
             for block in store.blocks(variable):
                 key = layout.chunk_name(variable, job.slot, block)
                 if key in work.checksums["chunks"]:
-                    keys[key] = name, block
+                    work.unfetched_chunks[key] = name, block
         elif name in work.checksums["rows"]:
             value = store.value(name, job.slot)
             if variable.by_member:
                 work.rows[name] = {member: value[place] for member, place in places.items()}
             else:
                 work.arrays[name] = value
-    for (name, block), content in zip(keys.values(), store.chunks(list(keys)), strict=True):
-        if content is None:
-            raise LostError([])
-        work.chunks.setdefault(name, {})[block] = content
     return work
+
+
+def fetch(works: Sequence[Work], source: Readable) -> list[Work | Lost]:
+    """Each of `works` with its inputs and chunks. An input that they share is fetched once."""
+    inputs = {each.content: each for work in works for each in work.unfetched_inputs}
+    keys = [key for work in works for key in work.unfetched_chunks]
+    found = dict(zip(inputs, packs.fetch(source, list(inputs.values())), strict=True))
+    found |= zip(keys, chunks.intact(source, keys), strict=True)
+    contents = {name: content for name, content in found.items() if content}
+    return [_supplied(work, contents) for work in works]
+
+
+def _supplied(work: Work, contents: Mapping[str, bytes]) -> Work | Lost:
+    if lost := [each for each in work.unfetched_inputs if each.content not in contents]:
+        return Lost(lost)
+    inputs = {each.content: contents[each.content] for each in work.unfetched_inputs}
+    cubes: dict[str, dict[int, bytes]] = {}
+    for key, (name, block) in work.unfetched_chunks.items():
+        if key not in contents or chunks.checksum(contents[key]) != work.checksums["chunks"][key]:
+            return Lost([])
+        cubes.setdefault(name, {})[block] = contents[key]
+    return replace(work, inputs=inputs, chunks=cubes, unfetched_inputs=[], unfetched_chunks={})

@@ -7,27 +7,56 @@ import socket
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from chdask.errors import StoreBusyError, UsageError
 
 LEDGER = "ledger"
 """An empty Zarr group that holds all that is no array: the manifest, the inputs and the lock."""
-Objects = Mapping[str, bytes | None]
+
+
+class Draft(NamedTuple):
+    """Content that is on the store's disk already, and waits for the writer to give it a key."""
+
+    key: str
+    """Where it lies until then."""
+
+
+Objects = Mapping[str, bytes | Draft | None]
 """New content by key. None deletes."""
 Piece = tuple[str, int, int]
 """A key, a first byte and a number of bytes."""
 _URL = re.compile(r"([a-z][a-z0-9+.-]+)://?(.*)", re.IGNORECASE)
 
 
-class Backend(Protocol):
+class Readable(Protocol):
+    """Objects by key."""
+
+    def get(self, wanted: Sequence[str | Piece]) -> list[bytes | None]:
+        """Each object or piece of one, or None where there is none."""
+
+
+class SharedDisk(Readable, Protocol):
+    """What workers may do with a locked store, so that their bytes need not pass the driver.
+
+    None of it changes what the store holds.
+    """
+
+    def is_within_reach(self) -> bool:
+        """Whether this process sees the store, as the user who has locked it."""
+
+    def draft(self, contents: Sequence[bytes]) -> list[Draft]:
+        """Make each content durable. Those that get no key are deleted with the lock."""
+
+
+class Backend(Readable, Protocol):
     """Objects by key. A write of one object is atomic; nothing else is assumed."""
 
     name: str
     """The store's path or URL."""
 
-    def get(self, wanted: Sequence[str | Piece]) -> list[bytes | None]:
-        """Each object or piece of one, or None where there is none."""
+    def shared(self) -> SharedDisk | None:
+        """The store for workers, while it is locked and if it is on a disk."""
 
     def write(self, *steps: Objects) -> None:
         """Carry out each step in turn. One is durable before any of the next can be seen."""

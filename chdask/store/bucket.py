@@ -12,7 +12,7 @@ from obstore.store import S3Store
 
 from chdask.errors import ChdaskError
 from chdask.store import lease
-from chdask.store.backend import Objects, Piece
+from chdask.store.backend import Draft, Objects, Piece
 
 _REQUESTS_AT_ONCE = 16
 _RETRIES: Any = {"max_retries": 4, "retry_timeout": timedelta(seconds=10)}
@@ -55,6 +55,9 @@ class Bucket:
         self._tags: dict[str, str | None] = {}
         """The e-tag of each object that was read under the lease; None if there was no object."""
 
+    def shared(self) -> None:
+        """Only the driver has the credentials, so there are no drafts either."""
+
     def get(self, wanted: Sequence[str | Piece]) -> list[bytes | None]:
         with explained(self.name), ThreadPoolExecutor(_REQUESTS_AT_ONCE) as threads:
             return list(threads.map(self._read, wanted))
@@ -86,7 +89,8 @@ class Bucket:
             for step in steps:
                 list(threads.map(self._put, step, step.values()))
 
-    def _put(self, key: str, content: bytes | None) -> None:
+    def _put(self, key: str, content: bytes | Draft | None) -> None:
+        assert not isinstance(content, Draft)
         assert self._lease, "only the holder of the lease may write"
         self._lease.require_held()
         if content is None:

@@ -4,13 +4,14 @@ Workers can then compress while only the driver writes. `python -m benchmarks DA
 this against writing through `zarr.Array`.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 from numcodecs import Blosc, VLenUTF8
 from numcodecs.checksum32 import CRC32C
 
 from chdask.store import layout
+from chdask.store.backend import Piece, Readable
 from chdask.variables import Variable
 
 _CHECKSUM = CRC32C(location="end")
@@ -33,6 +34,11 @@ def is_intact(content: bytes) -> bool:
         return len(_CHECKSUM.decode(content)) > 0
     except (RuntimeError, ValueError):
         return False
+
+
+def intact(source: Readable, wanted: Sequence[str | Piece]) -> list[bytes | None]:
+    """Each chunk or sealed piece, or None if it is missing or damaged."""
+    return [each if each and is_intact(each) else None for each in source.get(wanted)]
 
 
 def checksum(content: bytes) -> str:

@@ -16,7 +16,7 @@ from typing import Any
 import numpy as np
 
 from chdask.store import chunks, layout
-from chdask.store.backend import Objects
+from chdask.store.backend import Draft, Objects
 from chdask.store.layout import BLOCK, DATES_PER_CHUNK
 from chdask.store.reading import Store
 from chdask.variables import MEMBER_COORDINATES, Variable
@@ -34,7 +34,7 @@ class Update:
     slot: int
     fingerprint: str = ""
     """Empty for a date that is withdrawn."""
-    cubes: dict[str, bytes | None] = field(default_factory=dict)
+    cubes: dict[str, bytes | Draft | None] = field(default_factory=dict)
     values: dict[str, Any] = field(default_factory=dict)
     """Small variables; None makes one blank."""
     changes_results: bool = True

@@ -1,9 +1,10 @@
 """A store in a folder of a local or shared POSIX disk."""
 
 # Making Path objects took a third of the driver's time.
-# ruff: noqa: PTH102, PTH105, PTH108, PTH112, PTH120, PTH123, PTH208
+# ruff: noqa: PTH102, PTH105, PTH116, PTH108, PTH112, PTH120, PTH123, PTH208
 
 import contextlib
+import copy
 import os
 import shutil
 from collections.abc import Iterable, Iterator, Sequence
@@ -14,7 +15,7 @@ from typing import Any
 import filelock
 
 from chdask.errors import ChdaskError
-from chdask.store.backend import LEDGER, Objects, Piece, busy, this_writer
+from chdask.store.backend import LEDGER, Draft, Objects, Piece, busy, this_writer
 
 _LOCK = f"{LEDGER}/chdask.lock"
 _HOLDER = f"{LEDGER}/chdask.holder"
@@ -63,6 +64,15 @@ class Folder:
 
     def __init__(self, root: Path) -> None:
         self.name = str(root)
+        self._drafts: str | None = None
+        """The folder of drafts, while the store is locked. Each holder has another."""
+
+    def shared(self) -> "Folder | None":
+        return copy.copy(self) if self._drafts else None
+
+    def is_within_reach(self) -> bool:
+        drafts = f"{self.name}/{self._drafts}"
+        return os.access(drafts, os.W_OK) and os.stat(drafts).st_uid == os.geteuid()
 
     def get(self, wanted: Sequence[str | Piece]) -> list[bytes | None]:
         return [self._read(*((each, 0, -1) if isinstance(each, str) else each)) for each in wanted]
@@ -75,39 +85,41 @@ class Folder:
         except (FileNotFoundError, NotADirectoryError):
             return None
 
+    def draft(self, contents: Sequence[bytes]) -> list[Draft]:
+        assert self._drafts, "only the holder of the lock, and its workers, may write"
+        prefix = f"{self._drafts}/{os.urandom(8).hex()}"
+        drafts = [Draft(f"{prefix}-{number}") for number in range(len(contents))]
+        paths = [f"{self.name}/{each.key}" for each in drafts]
+        mode = os.stat(f"{self.name}/{self._drafts}").st_mode & 0o666
+        for path, content in zip(paths, contents, strict=True):
+            with open(path, "xb") as file:
+                file.write(content)
+                if os.fstat(file.fileno()).st_mode & 0o666 != mode:  # a worker has another umask
+                    os.fchmod(file.fileno(), mode)
+        _force_to_disk(paths)
+        return drafts
+
     def write(self, *steps: Objects) -> None:
         """All steps take their space first, so a full disk changes nothing."""
-        drafts = f"{self.name}/{_DRAFTS}"
-        shutil.rmtree(drafts, ignore_errors=True)
-        os.mkdir(drafts)
-        try:
-            renames = [self._draft(step, f"{drafts}/{n}-") for n, step in enumerate(steps)]
-            new = {path: draft for step in renames for path, draft in step.items() if draft}
-            _force_to_disk(draft for step in renames for draft in step.values() if draft)
-            _make_folders({os.path.dirname(path) for path in new})
-            for step in renames:
-                changed = set()
-                for path, draft in step.items():
-                    if draft:
-                        os.replace(draft, path)
-                    elif os.path.lexists(path):
-                        os.unlink(path)
-                    else:
-                        continue
-                    changed.add(os.path.dirname(path))
-                _force_to_disk(changed)
-        finally:
-            shutil.rmtree(drafts, ignore_errors=True)
-
-    def _draft(self, objects: Objects, prefix: str) -> dict[str, str | None]:
-        """Each object's path, with the file that is to take its place."""
-        drafts: dict[str, str | None] = {}
-        for number, (key, content) in enumerate(objects.items()):
-            drafts[f"{self.name}/{key}"] = None if content is None else f"{prefix}{number}"
-            if content is not None:
-                with open(f"{prefix}{number}", "wb") as file:
-                    file.write(content)
-        return drafts
+        contents = [each for step in steps for each in step.values() if isinstance(each, bytes)]
+        drafted = iter(self.draft(contents))
+        kept = (key for step in steps for key, content in step.items() if content is not None)
+        _make_folders(
+            f"{self.name}/{folder}" for folder in {key.rpartition("/")[0] for key in kept} - {""}
+        )
+        for step in steps:
+            changed = set()
+            for key, content in step.items():
+                path = f"{self.name}/{key}"
+                if content is not None:
+                    draft = content if isinstance(content, Draft) else next(drafted)
+                    os.replace(f"{self.name}/{draft.key}", path)
+                elif os.path.lexists(path):
+                    os.unlink(path)
+                else:
+                    continue
+                changed.add(path.rpartition("/")[0])
+            _force_to_disk(changed)
 
     def names(self, folder: str = "") -> list[str]:
         try:
@@ -137,10 +149,15 @@ class Folder:
                 "in a bucket."
             ) from None
         try:
+            shutil.rmtree(f"{self.name}/{_DRAFTS}", ignore_errors=True)  # a killed run's
             Path(self.name, _HOLDER).write_text(this_writer())
+            self._drafts = f"{_DRAFTS}/{os.urandom(8).hex()}"
+            Path(self.name, self._drafts).mkdir(parents=True)
             _force_to_disk([f"{self.name}/{LEDGER}"])  # the lock's file marks a store as one
             yield
         finally:
+            self._drafts = None
+            shutil.rmtree(f"{self.name}/{_DRAFTS}", ignore_errors=True)
             lock.release()
 
     def zarr_store(self) -> Any:

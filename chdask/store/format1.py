@@ -179,8 +179,9 @@ def _inputs(store: Store, index: dict[str, list[Any]], keep: bool) -> Iterator[I
                     preference=int(bool(arrays)) - 1 + inputs.preference(source.get("wavelength")),
                 )
                 found.append((each, packed))
-        pieces = iter(packs.keep(store.backend, [packed for _, packed in found if packed]))
-        yield from (each._replace(kept=next(pieces) if packed else None) for each, packed in found)
+        pack = packs.Pack.of({each.content: packed for each, packed in found if packed})
+        pieces = packs.keep(store.backend, [pack])
+        yield from (each._replace(kept=pieces.get(each.content)) for each, _ in found)
 
 
 def _manifest(backend: Backend, keep: bool) -> Manifest:

@@ -84,8 +84,7 @@ class Store:
 
     def chunks(self, keys: Sequence[str]) -> list[bytes | None]:
         """Each chunk, or None if it is missing or damaged."""
-        found = self.backend.get(keys)
-        return [each if each and chunks.is_intact(each) else None for each in found]
+        return chunks.intact(self.backend, keys)
 
     def fetch_tables(self, wanted: Iterable[tuple[str, int]]) -> dict[tuple[str, int], np.ndarray]:
         """Small variables, by name and index along `time`. What is missing or damaged is blank."""
