@@ -240,6 +240,17 @@ def test_damaged_files_are_refused_by_name(tmp_path, damage, message):
         chdask.read(path)
 
 
+@pytest.mark.parametrize("key", ["NAXIS", "ZNAXIS", "TFIELDS"])
+def test_a_header_that_claims_a_million_axes_is_refused_unread(tmp_path, key):
+    path = product(tmp_path, "car")
+    fits.CompImageHDU(*fits.getdata(path, header=True, memmap=False)).writeto(path, overwrite=True)
+    content = path.read_bytes()
+    at = content.rindex(f"{key:8}= ".encode()) + 10
+    path.write_bytes(content[:at] + b"%20d" % 10**6 + content[at + 20 :])
+    with pytest.raises(InputError, match="claims 1,000,000 axes"):
+        chdask.read(path)
+
+
 def test_a_gzip_bomb_is_refused_before_memory_is_spent(tmp_path):
     import tracemalloc
 

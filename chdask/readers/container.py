@@ -3,7 +3,9 @@
 import contextlib
 import gzip
 import io
+import itertools
 import math
+import re
 import zlib
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -17,7 +19,10 @@ MAX_BYTES = 512 * 2**20
 MAX_VALUES = 2**26
 MAX_PLANES = 256
 _SMALL = 16 * 2**20
-_MAX_HEADER = 2880 * 1000
+_BLOCK = 2880
+_END = b"END" + b" " * 77
+_TOO_MANY_AXES = [re.compile(key + rb" *= *\+?0*([1-9]\d{3,69})") for key in (b"NAXIS", b"TFIELDS")]
+_MAX_HEADER = _BLOCK * 1000
 _MAX_HDUS = 8
 _COPY_AGAIN = "Copy or download it again."
 _TOO_LARGE = "Bin the map down; chdask works at 1 or 0.5 degree."
@@ -77,6 +82,22 @@ def check_size(shape: tuple[int, ...]) -> None:
         )
 
 
+def _check_headers(content: bytes) -> None:
+    """Refuse what astropy would spend minutes on. It goes through every axis that is claimed."""
+    if content.find(_END, 0, _MAX_HEADER) < 0:
+        raise InputError(f"its FITS header has no end, so it is truncated. {_COPY_AGAIN}")
+    blocks = range(0, len(content), _BLOCK)
+    extensions = (start for start in blocks if content.startswith(b"XTENSION", start))
+    for start in (0, *itertools.islice(extensions, _MAX_HDUS)):
+        end = content.find(_END, start, start + _MAX_HEADER)
+        for pattern in _TOO_MANY_AXES:
+            if found := pattern.search(content, start, end if end > 0 else start + _MAX_HEADER):
+                raise InputError(
+                    f"its header claims {int(found[1]):,} axes or columns, and FITS allows 999. "
+                    + _COPY_AGAIN
+                )
+
+
 @contextlib.contextmanager
 def open_image(content: bytes, path: Path, others: Sequence[str] = ()) -> Iterator[Image]:
     """The first image in a FITS file, tile-compressed or not. Pixels are read on demand."""
@@ -84,8 +105,7 @@ def open_image(content: bytes, path: Path, others: Sequence[str] = ()) -> Iterat
         raise InputError(
             "it is neither FITS nor HDF5 nor NetCDF. Give maps in one of those formats."
         )
-    if content.find(b"END" + b" " * 77, 0, _MAX_HEADER) < 0:
-        raise InputError(f"its FITS header has no end, so it is truncated. {_COPY_AGAIN}")
+    _check_headers(content)
     with fits.open(io.BytesIO(content)) as hdus:
         for _, hdu in zip(range(_MAX_HDUS), hdus, strict=False):
             if hdu.is_image and len(hdu.shape) >= 2:
@@ -97,7 +117,7 @@ def open_image(content: bytes, path: Path, others: Sequence[str] = ()) -> Iterat
         if min(shape) < 1:
             raise InputError(f"its image is empty: the shape is {shape}. {_COPY_AGAIN}")
         place = hdu.fileinfo()
-        size = place["datSpan"] - 2879 if isinstance(hdu, fits.CompImageHDU) else hdu.size
+        size = place["datSpan"] - _BLOCK + 1 if isinstance(hdu, fits.CompImageHDU) else hdu.size
         if len(content) < place["datLoc"] + size:
             raise InputError(
                 f"it is truncated: {len(content):,} of {place['datLoc'] + size:,} bytes. "
