@@ -5,9 +5,12 @@ or declaration, is a correction, and withdraws what the path gave before. With n
 new observation.
 """
 
+import sys
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Sequence
+from operator import attrgetter
 from pathlib import PurePath
+from typing import Any
 
 from chdask.store.manifest import File, Input, Manifest
 
@@ -19,6 +22,7 @@ class Acceptance:
         self._files, self._inputs = manifest.files, manifest.inputs
         self._givers = Counter(key for file in self._files.values() for key in file.inputs)
         self._first_seen = {each.sha256: each.modified for each in self._inputs.values()}
+        self._facts: dict[str, dict[str, Any]] = {}
         self._gone: dict[str, list[str]] = defaultdict(list)
         for path in sorted(gone):
             if self._files[path].inputs and self._files[path].sha256:
@@ -78,7 +82,8 @@ class Acceptance:
             modified = max(new.modified, replaced.modified + 1)
         elif replaced:
             modified = replaced.modified
-        return new._replace(modified=modified)
+        facts = self._facts.setdefault(repr(new.facts), new.facts)  # one for thousands of inputs
+        return new._replace(modified=modified, facts=facts, series=sys.intern(new.series))
 
     def _unlink(self, path: str, withdraw: bool, again: Collection[str] = ()) -> None:
         """`path` no longer gives what it gave. Withdraw that, unless another path gives it too."""
@@ -107,6 +112,8 @@ def _place(each: Input) -> tuple[str, str, int, str]:
 
 def _told_apart(inputs: list[Input]) -> list[Input]:
     """Files of one name are one series, unless two folders have one for the same minute."""
+    if not any(each.folder for each in inputs):
+        return inputs
     folders: dict[tuple[str, str, int], set[str]] = defaultdict(set)
     for each in inputs:
         if each.folder:
@@ -142,7 +149,7 @@ def counted(manifest: Manifest) -> tuple[list[Input], list[tuple[Input, Input]]]
     inputs = _told_apart([e for e in manifest.inputs.values() if e.sha256 not in forgotten])
     winners: dict[tuple[str, str, int], Input] = {}
     superseded = []
-    for each in sorted(inputs, key=lambda e: (e.preference, e.modified, e.sha256), reverse=True):
+    for each in sorted(inputs, key=attrgetter("preference", "modified", "sha256"), reverse=True):
         winner = winners.setdefault((each.kind, each.series, each.minute), each)
         if winner is not each:
             superseded.append((each, winner))

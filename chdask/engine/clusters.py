@@ -32,6 +32,8 @@ def _local(workers: int | None, device: str, security: Any) -> Any:
 
     # Ctrl-C reaches every process of a terminal's job. The driver stops its workers itself.
     preload = [private.__name__, "import signal; signal.signal(signal.SIGINT, signal.SIG_IGN)"]
+    # A full collection goes through all of torch and numba, and takes as long as five dates.
+    preload += ["import gc; gc.set_threshold(50_000, 10, 100)"]
     return LocalCluster(
         n_workers=workers or CPU_COUNT,
         threads_per_worker=1,

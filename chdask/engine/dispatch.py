@@ -22,7 +22,9 @@ TASK_MILLISECONDS = 600
 DATES_PER_TASK = 12
 FEW_MILLISECONDS = 4000
 """Up to about this much work is done sooner than a cluster starts."""
-COMMIT_SECONDS, COMMIT_DATES = 2.0, 64
+COMMIT_SECONDS = (2.0, 10.0)
+"""Each commit rewrites some 70 tables. So the time between commits grows as a run goes on."""
+COMMIT_DATES, COMMIT_BYTES = 256, 32 * 2**20
 
 
 class Dispatcher:
@@ -34,7 +36,8 @@ class Dispatcher:
         self._workers_fetch = store.backend.shared() is not None
         """Until one of them cannot. Then the driver fetches for them, and sees what is lost."""
         self._ready: list[Update] = []
-        self._committed = time.monotonic()
+        self._ready_bytes = 0
+        self._started = self._committed = time.monotonic()
         self.done = Counter[str]()
         """The number of dates for each group of stages."""
         self.failed: list[dict[str, str]] = []
@@ -91,8 +94,11 @@ class Dispatcher:
             self._clear_the_rest(update)
         self._ready.append(update)
         self.done.update(update.ran)
-        is_late = time.monotonic() - self._committed > COMMIT_SECONDS
-        if is_late or len(self._ready) >= COMMIT_DATES:
+        self._ready_bytes += sum(len(c) for c in update.cubes.values() if isinstance(c, bytes))
+        shortest, longest = COMMIT_SECONDS
+        pause = min(max((self._committed - self._started) / 2, shortest), longest)
+        is_late = time.monotonic() - self._committed > pause
+        if is_late or len(self._ready) >= COMMIT_DATES or self._ready_bytes > COMMIT_BYTES:
             self._commit()
 
     def _clear_the_rest(self, update: Update) -> None:
@@ -105,7 +111,7 @@ class Dispatcher:
                 update.values.setdefault(variable.name, None)
 
     def _commit(self) -> None:
-        ready, self._ready = self._ready, []
+        ready, self._ready, self._ready_bytes = self._ready, [], 0
         commit.commit(self.store, ready)
         self._committed = time.monotonic()
 

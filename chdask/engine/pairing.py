@@ -3,6 +3,7 @@
 import bisect
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from operator import attrgetter
 from typing import Any
 
 from chdask import times
@@ -18,9 +19,9 @@ class Timeline:
     """Inputs in the order of time."""
 
     def __init__(self, inputs: Iterable[Input]) -> None:
-        self.inputs = sorted(inputs, key=lambda each: each.time)
+        self.inputs = sorted(inputs, key=attrgetter("time"))
         self._times = [each.time for each in self.inputs]
-        self._reach = max((max(each.before, each.after) for each in self.inputs), default=0)
+        self._reach = max(map(max, map(attrgetter("before", "after"), self.inputs)), default=0)
 
     def within(self, anchor: Input, window: float) -> list[Input]:
         """Those whose span is at most `window` seconds from that of `anchor`."""
@@ -106,7 +107,7 @@ class Pairing:
         return sorted(rule.member for rule in self._forgotten if rule.member and rule.covers(time))
 
     def _taken(self, use: Uses, anchor: Input) -> list[Input]:
-        if use.kind != anchor.kind and not use.joins:
+        if not self._timelines[use.kind].inputs or (use.kind != anchor.kind and not use.joins):
             return []
         if use.kind == anchor.kind and not use.many:
             return [anchor]
@@ -115,11 +116,11 @@ class Pairing:
             near = [each for each in near if is_on_side(use, each, anchor)]
         if use.makes_dates:  # what made a forgotten date is forgotten with it
             near = [each for each in near if not self._is_forgotten(each.time)]
-        if not use.many:
+        if not use.many and len({each.series for each in near}) < len(near):
             minute = anchor.minute
             near = sorted(near, key=lambda e: (abs(e.time // 60 - minute), e.time), reverse=True)
             near = list({each.series: each for each in near}.values())
-        return sorted(near, key=lambda each: (each.series, each.time))
+        return sorted(near, key=attrgetter("series", "time"))
 
     def waiting(self) -> list[dict[str, Any]]:
         """The inputs near no date, what each lacks, and how far off the nearest such input is."""
@@ -131,7 +132,10 @@ class Pairing:
         essentials = [use.kind for use in self._uses if use.essential]
         for use in [use for use in self._uses if use.makes_dates or not use.many]:
             window = self._seconds["pair_within" if use.many else use.within]
+            taken = {id(e) for _, inputs in self.dates.values() for e in inputs.get(use.role, ())}
             for each in self._timelines[use.kind].inputs:
+                if id(each) in taken and not use.many:
+                    continue
                 if each.minute in minutes or (use.kind != maker and dates.within(each, window)):
                     continue
                 if use.essential or not self._anchors.within(each, window):

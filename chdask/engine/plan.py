@@ -46,6 +46,8 @@ class Planner:
         self._own = {name: recipe.fingerprint(stage) for name, stage in recipe.stages.items()}
         settings = recipe.settings.model_dump(mode="json", exclude={"weights"})
         self._salt = digest(self._own, settings)
+        self._alike: dict[Any, Any] = {}
+        """Thousands of jobs have the same members, and the same stages due. They share them."""
 
     def jobs(
         self,
@@ -107,6 +109,7 @@ class Planner:
                 members = [member for member in members if origins[member] == name]
             if members:
                 job.due[name] = members
+        job.due = self._alike.setdefault((*job.due, *map(tuple, job.due.values())), job.due)
         job.reason = self._why(job, old)
         return job
 
@@ -139,7 +142,7 @@ class Planner:
                 origins |= dict.fromkeys(brought, name)
             job.stages[name] = fingerprint
             makers |= dict.fromkeys(stage.made, "own" if stage.members else fingerprint)
-        job.members = dict(sorted(members.items()))
+        job.members = {self._alike.setdefault(m, m): members[m] for m in sorted(members)}
         return origins
 
     def _reads_members(self, stage: Stage) -> bool:

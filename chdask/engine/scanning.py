@@ -1,7 +1,7 @@
 """Having the workers read the files that are new or have changed, and keeping what they give."""
 
 import time
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -17,10 +17,10 @@ from chdask.store.backend import SharedDisk
 from chdask.store.manifest import File, Input
 from chdask.store.reading import Store
 
-FILES_PER_TASK = 128
+FILES_PER_TASK = 256
 FEW_FILES = 100
-TASK_BYTES = 48 * 2**20
-PACK_BYTES = 16 * 2**20
+TASK_BYTES = 96 * 2**20
+PACK_BYTES = 32 * 2**20
 _SAVE_SECONDS = 20
 Reading = tuple[File, list[Input]]
 """A file as it was found, and the inputs that it gave."""
@@ -77,7 +77,7 @@ def _read(
         packed, content = packs.packed(arrays)
         modified = int(file.stamp.split()[1])
         found = each._replace(
-            file=path, sha256=each.sha256 or asked.sha256, modified=modified, content=content
+            sha256=each.sha256 or asked.sha256, modified=modified, content=content
         )
         gave.append(found)
         contents[content] = packed
@@ -166,7 +166,7 @@ class Scanner:
         if not self._dry:
             self._kept |= packs.keep(self._store.backend, arrived, self._kept)
         for path, (file, gave) in readings:
-            inputs = [each._replace(kept=self._kept.get(each.content)) for each in gave]
+            inputs = [each._replace(file=path, kept=self._kept.get(each.content)) for each in gave]
             self._acceptance.enter(path, file, inputs)
 
     def _save(self) -> None:
@@ -175,13 +175,15 @@ class Scanner:
         self._saved = time.monotonic()
 
 
-def _batches(files: Mapping[str, File], threads: int) -> list[dict[str, File]]:
-    most = max(1, min(FILES_PER_TASK, len(files) // (4 * threads)))
-    batches, size = list[dict[str, File]](), 0
-    for path, file in sorted(files.items()):
-        if not batches or len(batches[-1]) >= most or size > TASK_BYTES:
-            batches.append({})
-            size = 0
-        batches[-1][path] = file
-        size += int(file.stamp.split()[0])
-    return batches
+def _batches(files: Mapping[str, File], threads: int) -> Iterator[dict[str, File]]:
+    batch, size, most = dict[str, File](), 0, 0
+    for number, path in enumerate(sorted(files)):
+        if batch and (len(batch) >= most or size > TASK_BYTES):
+            yield batch
+            batch, size = {}, 0
+        if not batch:  # they shrink towards the end, so that all workers finish together
+            most = min(FILES_PER_TASK, (len(files) - number) // (2 * threads))
+        batch[path] = files[path]
+        size += int(files[path].stamp.split()[0])
+    if batch:
+        yield batch

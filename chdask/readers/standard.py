@@ -22,7 +22,12 @@ def arrays(source: Source, rows: int) -> dict[str, np.ndarray]:
     if source.disk:  # 16 bits are ample, and a store keeps one of these for each file
         intensity, mu = project(source.disk, rows)
         return {"euv": intensity.astype(np.float16), "euv_mu": mu.astype(np.float16)}
-    maps = {_VARIABLE_OF_KIND[str(source.kind)]: planes(source, rows)}
+    name = _VARIABLE_OF_KIND[str(source.kind)]
+    if source.kind in ("model", "holes"):  # a coarse map is quicker to encode than its copy
+        encode = VARIABLES[name].encode
+        maps = {name: regrid.classes_to_standard(_signed(source), source.geometry, rows, encode)}
+    else:
+        maps = {name: planes(source, rows)}
     maps |= {
         n: each for n, each in source.ready.items() if n in VARIABLES and each.shape == _FIELD_SHAPE
     }

@@ -16,6 +16,8 @@ def filled(br: np.ndarray) -> np.ndarray:
     nothing of the pole, and never count.
     """
     field, rows = br.astype(np.float32), len(br)
+    if not np.isnan(field).any():
+        return field
     lat, areas = grid.latitudes(rows)[rows // 2 :], grid.cell_areas(rows)[rows // 2 :]
     for half in (field[rows // 2 :], field[rows // 2 - 1 :: -1]):  # equator to pole
         gaps = np.isnan(half)

@@ -1,12 +1,15 @@
 """Moving maps between grids, periodically in longitude."""
 
 import functools
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 
 from chdask.sphere import grid
+
+_UNOBSERVED = np.array(np.nan, np.float32)
 
 
 class Geometry(NamedTuple):
@@ -68,22 +71,32 @@ def to_standard(values: np.ndarray, source: Geometry, rows: int) -> np.ndarray:
     return conservative(values, source, Geometry.regular((rows, 2 * rows)))
 
 
-def classes_to_standard(classes: np.ndarray, source: Geometry, rows: int) -> np.ndarray:
+def classes_to_standard(
+    classes: np.ndarray,
+    source: Geometry,
+    rows: int,
+    encode: Callable[[np.ndarray], np.ndarray] = np.asarray,
+) -> np.ndarray:
     """Regrid a float map of -1, 0, +1 and NaN: the class that covers most of each cell wins.
 
-    A tie goes to the class at the cell's centre, so areas are not biased either way.
+    A tie goes to the class at the cell's centre, so areas are not biased either way. The result
+    goes through `encode`, which must work cell by cell.
     """
     lat = grid.latitudes(rows) + 1e-6
     lon = (grid.longitudes(rows) + 1e-6 - source.lon_edges[0]) % 360 + source.lon_edges[0]
     row = np.searchsorted(source.lat_edges[1:-1], lat)
     column = np.searchsorted(source.lon_edges[1:-1], lon)
-    centre = classes.astype(np.float32, copy=False).take(column, axis=1).take(row, axis=0)
+    classes = classes.astype(np.float32, copy=False)
     if classes.shape[0] <= rows and classes.shape[1] <= 2 * rows:
-        centre[(lat < source.lat_edges[0]) | (lat > source.lat_edges[-1])] = np.nan
-        return centre
-    share = to_standard(classes, source, rows)
+        finer = encode(classes).take(column, axis=1).take(row, axis=0)
+        finer[(lat < source.lat_edges[0]) | (lat > source.lat_edges[-1])] = encode(_UNOBSERVED)
+        return finer
+    centre, share = (
+        classes.take(column, axis=1).take(row, axis=0),
+        to_standard(classes, source, rows),
+    )
     tied = (np.abs(np.abs(share) - 0.5) < 0.01) & np.isfinite(centre)
-    return np.where(tied, centre, np.rint(share)) + np.float32(0)  # no negative zero
+    return encode(np.where(tied, centre, np.rint(share)) + np.float32(0))  # no negative zero
 
 
 def resize(values: np.ndarray, rows: int) -> np.ndarray:

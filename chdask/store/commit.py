@@ -7,6 +7,7 @@ touches.
 """
 
 import dataclasses
+import itertools
 import zlib
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -24,7 +25,7 @@ from chdask.variables import MEMBER_COORDINATES, Variable
 STATE = ("finished", "fingerprint", "stale")
 """The variables that hide and publish a date."""
 Rows = Mapping[str, Mapping[int, Any]]
-"""New values of small variables, by name and slot. Those by member are mappings by place."""
+"""New values of small variables, by name and slot. Those by member are dicts by place."""
 
 
 @dataclass
@@ -47,19 +48,28 @@ def row_checksum(values: Any) -> str:
     return f"{zlib.crc32(np.ascontiguousarray(values).tobytes()):08x}"
 
 
+def _put_rows(table: np.ndarray, rows: Mapping[int, Any], fill: Any) -> None:
+    table[list(rows)] = fill
+    rows = {row: value for row, value in rows.items() if value is not None}
+    if table.ndim == 1:
+        for row, value in rows.items():
+            table[row] = value
+    elif rows:
+        places = list(itertools.chain.from_iterable(rows.values()))
+        values = list(itertools.chain.from_iterable(map(dict.values, rows.values())))
+        table[np.repeat(list(rows), list(map(len, rows.values()))), places] = values
+
+
 def _tables(store: Store, rows: Rows) -> dict[str, bytes | None]:
     """The chunks of small variables with `rows` put in."""
     wanted = {(name, slot // DATES_PER_CHUNK) for name in rows for slot in rows[name]}
     tables = store.fetch_tables(wanted)
     for name, by_slot in rows.items():
         fill = store.variables[name].fill
-        for slot, value in by_slot.items():
-            table, row = tables[name, slot // DATES_PER_CHUNK], slot % DATES_PER_CHUNK
-            if isinstance(value, Mapping):
-                table[row] = fill
-                table[row, list(value)] = list(value.values())
-            else:
-                table[row] = fill if value is None else value
+        for when in {slot // DATES_PER_CHUNK for slot in by_slot}:
+            first = when * DATES_PER_CHUNK
+            in_chunk = {s - first: v for s, v in by_slot.items() if s // DATES_PER_CHUNK == when}
+            _put_rows(tables[name, when], in_chunk, fill)
     objects: dict[str, bytes | None] = {}
     for (name, when), table in sorted(tables.items()):
         variable = store.variables[name]

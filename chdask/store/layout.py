@@ -149,4 +149,4 @@ def metadata(
     for variable in variables:
         nodes[variable.name]["shape"] = [lengths[dim] for dim in variable.dims]
     documents = {f"{name}/{ROOT}": node for name, node in nodes.items()} | {ROOT: group}
-    return {key: json.dumps(document, indent=1).encode() for key, document in documents.items()}
+    return {key: json.dumps(document).encode() for key, document in documents.items()}

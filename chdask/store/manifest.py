@@ -1,13 +1,19 @@
 """All that a store remembers besides its arrays: its settings, and the inputs it has accepted.
 
 The manifest is one object, so it changes atomically. It is written twice, since the arrays can be
-made again from it, but it cannot be made again from them.
+made again from it, but it cannot be made again from them. Its files and inputs, of which a solar
+cycle has over 50,000, are written a column at a time. That is quick, and takes little memory.
 """
 
 import hashlib
 import json
+import sys
 from dataclasses import dataclass, field, fields
+from operator import attrgetter
 from typing import Any, NamedTuple
+
+import numpy as np
+from safetensors import numpy as safetensors
 
 from chdask.errors import ChdaskError
 from chdask.store import chunks
@@ -15,6 +21,8 @@ from chdask.store.backend import LEDGER, Backend, Objects, Piece
 from chdask.variables import Member
 
 KEYS = (f"{LEDGER}/manifest", f"{LEDGER}/manifest.copy")
+_REPEATED = ("inputs.kind", "inputs.series", "inputs.folder")
+"""Columns with few distinct texts, which the rows share."""
 
 
 def digest(*parts: object) -> str:
@@ -141,9 +149,25 @@ class Manifest:
 
     def objects(self) -> list[Objects]:
         """The steps that write it."""
-        plain = {each.name: getattr(self, each.name) for each in fields(self)}
-        content = chunks.sealed(json.dumps(plain, separators=(",", ":")).encode(), "zstd")
+        head = {each.name: getattr(self, each.name) for each in fields(self)}
+        parts: dict[str, Any] = {"head": head | {"files": [], "inputs": []}}
+        parts |= _columns("files", self.files, File) | _columns("inputs", self.inputs, Input)
+        facts = {id(each): each for each in parts["inputs.facts"]}  # most are shared
+        places = {key: place for place, key in enumerate(facts)}
+        parts["facts"] = list(facts.values())
+        parts["inputs.facts"] = [places[id(each)] for each in parts["inputs.facts"]]
+        content = chunks.sealed(safetensors.save({k: _packed(v) for k, v in parts.items()}), "lz4")
         return [{key: content} for key in KEYS]
+
+
+def _columns(table: str, rows: dict[str, Any], row_type: Any) -> dict[str, Any]:
+    columns = {name: list(map(attrgetter(name), rows.values())) for name in row_type._fields}
+    return {table: list(rows)} | {f"{table}.{name}": each for name, each in columns.items()}
+
+
+def _packed(part: Any) -> np.ndarray:
+    text = json.dumps(part, separators=(",", ":"))
+    return np.frombuffer(chunks.sealed(text.encode(), "zstd"), np.uint8)
 
 
 def load(backend: Backend) -> Manifest | None:
@@ -152,7 +176,7 @@ def load(backend: Backend) -> Manifest | None:
     for key in KEYS:
         found += backend.get([key])
         if found[-1] is not None and chunks.is_intact(found[-1]):
-            return _parsed(json.loads(chunks.unsealed(found[-1])))
+            return _parsed(safetensors.load(chunks.unsealed(found.pop() or b"")))
     if found == [None, None]:
         return None
     raise lost(backend)
@@ -166,16 +190,25 @@ def lost(backend: Backend) -> ChdaskError:
     )
 
 
-def _parsed(plain: dict[str, Any]) -> Manifest:
-    alike: dict[str, dict[str, Any]] = {}  # thousands of inputs share their facts
+def _parsed(parts: dict[str, np.ndarray]) -> Manifest:
+    texts: dict[str, str] = {}
 
-    for key, row in plain["inputs"].items():
-        row[2] = alike.setdefault(str(row[2]), row[2])
-        row[-1] = row[-1] and tuple(row[-1])
-        plain["inputs"][key] = Input._make(row)
-    for path, row in plain["files"].items():
-        row[5] = tuple(row[5])
-        plain["files"][path] = File._make(row)
-    plain["forgotten"] = [Forgotten(*row) for row in plain["forgotten"]]
-    plain["members"] = [Member(*row) for row in plain["members"]]
-    return Manifest(**plain)
+    def part(name: str) -> Any:
+        found = json.loads(chunks.unsealed(parts.pop(name).tobytes()))
+        return list(map(texts.setdefault, found, found)) if name in _REPEATED else found
+
+    head, facts = part("head"), part("facts")
+    files = {name: part(f"files.{name}") for name in File._fields}
+    files["inputs"] = map(tuple, files["inputs"])
+    head["files"] = _rows(part("files"), files, File)
+    inputs = {name: part(f"inputs.{name}") for name in Input._fields}
+    inputs["facts"] = [facts[place] for place in inputs["facts"]]
+    inputs["kept"] = [at and (sys.intern(at[0]), at[1], at[2]) for at in inputs["kept"]]
+    head["inputs"] = _rows(part("inputs"), inputs, Input)
+    head["forgotten"] = [Forgotten(*row) for row in head["forgotten"]]
+    head["members"] = [Member(*row) for row in head["members"]]
+    return Manifest(**head)
+
+
+def _rows(keys: list[str], columns: dict[str, Any], row_type: Any) -> dict[str, Any]:
+    return dict(zip(keys, map(row_type._make, zip(*columns.values(), strict=True)), strict=True))

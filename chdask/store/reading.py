@@ -16,7 +16,7 @@ from chdask.variables import LAYOUT, Variable
 from chdask.version import __version__
 
 _OWN_NAMES = {"manifest", "manifest.copy", "state.json", "chdask.lock", "lease.json"}
-_CACHED_TABLES = 400
+_CACHED_TABLES = 160
 
 
 def is_store(backend: Backend) -> bool:
