@@ -10,7 +10,17 @@ from typing import Annotated
 
 import typer
 
-from chdask.cli import archive, comparing, fetching, ranking, reporting, results, study
+from chdask.cli import (
+    comparing,
+    fetching,
+    inspecting,
+    ranking,
+    reporting,
+    results,
+    running,
+    study,
+    upkeep,
+)
 from chdask.cli.common import print_json
 from chdask.errors import ChdaskError
 from chdask.version import __version__
@@ -22,7 +32,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 for command in (
-    *(archive.demo, archive.run, archive.status, archive.forget, archive.inspect),
+    *(running.demo, running.run, upkeep.status, upkeep.forget, inspecting.inspect),
     *(ranking.rank, comparing.compare, reporting.report, results.export),
     *(fetching.fetch, study.train, study.evaluate),
 ):
