@@ -13,7 +13,7 @@ import xarray as xr
 from chdask.engine import lazy
 from chdask.engine.recipe import Recipe
 from chdask.engine.stage import Loaded, Stage
-from chdask.errors import InputError, UsageError
+from chdask.errors import InputError, UsageError, require_dataset
 from chdask.readers import gaps, objects, units, wind_series
 from chdask.readers.objects import KIND_OF_VARIABLE
 from chdask.reading import mean_field, with_history
@@ -166,7 +166,7 @@ def extrapolate(ds: xr.Dataset, heights: Sequence[float] = (2.5,)) -> xr.Dataset
     >>> chdask.extrapolate(field, heights=[2.0, 2.5]).model.values.tolist()
     ['pfss-wcs-ss2.00', 'pfss-wcs-ss2.50']
     """
-    _require_dataset(ds)
+    require_dataset(ds)
     settings = validated(Settings, {"pfss": heights}, "`heights`: ")
     if not settings.pfss:
         raise UsageError("`heights` is empty. Give one or more, as in heights=[2.0, 2.5].")
@@ -239,15 +239,8 @@ def apply(ds: xr.Dataset, stage: Stage, **settings: Any) -> xr.Dataset:
     return _applied("apply", ds, (stage.group,), settings, [stage])
 
 
-def _require_dataset(ds: Any) -> None:
-    if not isinstance(ds, xr.Dataset):
-        raise UsageError(
-            f"`ds` is a {type(ds).__name__}. Give a Dataset from chdask.read or chdask.open."
-        )
-
-
 def _dated(ds: xr.Dataset, function: str) -> xr.Dataset:
-    _require_dataset(ds)
+    require_dataset(ds)
     if "time" not in ds or objects.decoded_time(ds["time"]).isnull().any():
         raise InputError(f"{function} needs the date. Give `time=` to chdask.read.")
     return ds.assign_coords(time=objects.decoded_time(ds["time"]).variable)
@@ -262,7 +255,7 @@ def _applied(
     device: str = "auto",
     inputs: Sequence[Loaded] = (),
 ) -> xr.Dataset:
-    _require_dataset(ds)
+    require_dataset(ds)
     graph, device = (*GRAPH, *own), validated(Cluster, {"device": device}).device
     recipe = Recipe.of(graph, validated(Settings, settings), device, groups)
     stages = [stage for stage in graph if stage.group in groups]

@@ -40,3 +40,14 @@ def require_extra(module: str, feature: str, extra: str) -> None:
             f"{feature} needs the '{extra}' extra. In the chdask checkout, run: "
             f"pip install '.[{extra}]'"
         )
+
+
+def require_dataset(ds: object) -> None:
+    """Raise `UsageError` unless the argument `ds` is an xarray dataset."""
+    import xarray as xr
+
+    if not isinstance(ds, xr.Dataset):
+        raise UsageError(
+            f"`ds` is a {type(ds).__name__}, and must be a dataset, such as chdask.open or "
+            "chdask.read gives."
+        )

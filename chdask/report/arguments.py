@@ -5,15 +5,12 @@ from collections.abc import Collection
 import xarray as xr
 from matplotlib.axes import Axes
 
-from chdask.errors import UsageError
+from chdask.errors import UsageError, require_dataset
 
 
 def require(ds: xr.Dataset, *names: str) -> None:
     """Refuse anything but a dataset that has the variables `names`, and a date."""
-    if not isinstance(ds, xr.Dataset):
-        raise UsageError(
-            f"`ds` is a {type(ds).__name__}, and must be a dataset, such as chdask.open gives."
-        )
+    require_dataset(ds)
     if lacking := [name for name in names if name not in ds.variables]:
         raise UsageError(
             f"`ds` has no {', '.join(lacking)}, which this plot needs. Give a dataset from "

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from chdask.errors import ChdaskError, UsageError
+from chdask.errors import ChdaskError, UsageError, require_dataset
 
 GROUPINGS = ("model", "family", "source_surface")
 _DRAWS = 2000
@@ -131,8 +131,7 @@ def compare(ds: xr.Dataset, by: str = "model") -> dict[str, Any]:
     >>> chdask.compare(ds)["holes"][0]["name"]
     'demo-synthetic-2.5deg-ss2.50-r001'
     """
-    if not isinstance(ds, xr.Dataset):
-        raise UsageError(f"`ds` is a {type(ds).__name__}. Give a Dataset from chdask.open.")
+    require_dataset(ds)
     if by not in GROUPINGS:
         raise UsageError(f"`by` is {by!r}, and must be one of {', '.join(GROUPINGS)}.")
     if "hole_score" not in ds or not ds.sizes.get("model") or "time" not in ds.dims:

@@ -18,7 +18,7 @@ from chdask.variables import AGREEMENT, SCORE
 
 _SHARES = (
     *(*AGREEMENT, *words.HEADINGS, "good", "hole_agreement", "found_share", "invented_share"),
-    *("polarity_hits_before", "polarity_hits_after"),
+    *("polarity_hits_before", "polarity_hits_recurring", "polarity_hits_after"),
 )
 _TRACK_COLUMNS = ("time", "track", "lat", "lon", "area", "polarity")
 _POLARITY_COLOURS = {1: palette.POSITIVE, -1: palette.NEGATIVE, 0: "#777777"}
