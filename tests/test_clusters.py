@@ -76,15 +76,42 @@ def test_a_worker_of_another_version_is_named(processes, files, store, tmp_path)
         chdask.run(files, store, client)
 
 
-def test_a_worker_that_cannot_see_the_inputs_rejects_nothing(processes, inputs, store):
-    hide = ["unshare", "--mount", "sh", "-c", f'mount -t tmpfs tmpfs {inputs} && exec "$@"', "sh"]
+def hiding(folder):
+    """The start of a command that sees `folder` as empty."""
+    hide = ["unshare", "--mount", "sh", "-c", f'mount -t tmpfs tmpfs {folder} && exec "$@"', "sh"]
     if (
         not shutil.which("unshare")
         or subprocess.run([*hide, "true"], capture_output=True).returncode
     ):
         pytest.skip("hiding a folder from one process needs root")
+    return hide
+
+
+def test_workers_need_not_see_the_store(processes, files, store, reference):
+    store.mkdir()
     address = processes.scheduler()
-    processes.worker(address, prefix=hide)
+    processes.worker(address, prefix=hiding(store))
+    processes.worker(address)
+    with connect(address, 2) as client:
+        assert chdask.run(files, store, client, threshold=0.9).exit_code == 0
+        assert chdask.run(files, store, client, threshold="auto").exit_code == 0
+    assert_same(store, reference)
+    assert chdask.status(store, verify=True)["damaged"] == []
+
+
+def test_a_worker_gives_its_files_the_permissions_of_the_driver(processes, files, store):
+    address = processes.scheduler()
+    processes.worker(address, umask=0o077)
+    with connect(address, 1) as client:
+        assert chdask.run(files, store, client).exit_code == 0
+    written = [*store.glob("hole_mask/c.*"), *store.glob("ledger/inputs/*")]
+    assert {path.stat().st_mode for path in written} == {(store / "zarr.json").stat().st_mode}
+    assert not (store / "ledger/drafts").exists()
+
+
+def test_a_worker_that_cannot_see_the_inputs_rejects_nothing(processes, inputs, store):
+    address = processes.scheduler()
+    processes.worker(address, prefix=hiding(inputs))
     with connect(address, 1) as client, pytest.raises(ChdaskError, match="A worker cannot see"):
         chdask.run(inputs, store, client)
     assert chdask.run(inputs, store).exit_code == 0
