@@ -8,7 +8,7 @@ from pathlib import Path
 for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "RAYON_NUM_THREADS"):
     os.environ[variable] = "1"  # peers and kernels are compared on one core
 
-from benchmarks import corona, disks, driver, kernels, runs, uses  # noqa: E402
+from benchmarks import corona, disks, driver, kernels, members, runs, uses  # noqa: E402
 from benchmarks.measure import Bench  # noqa: E402
 
 BENCHMARKS = {
@@ -22,8 +22,8 @@ BENCHMARKS = {
             kernels.chunks,
             kernels.networks,
         ),
-        *(disks.disks, runs.throughput, runs.disks_and_members, runs.scale, driver.driver),
-        *(uses.other_inputs, uses.other_uses),
+        *(disks.disks, runs.throughput, runs.images, members.members, runs.scale, driver.driver),
+        *(runs.bucket, uses.other_inputs, uses.other_uses),
     )
 }
 

@@ -1,12 +1,10 @@
-"""PFSS and its wind on one core, beside sunkit-magex. Alone: python -m benchmarks.corona DATA."""
+"""PFSS and its wind on one core, beside sunkit-magex."""
 
 import functools
 import gzip
-import sys
 import timeit
 import warnings
 from datetime import datetime
-from pathlib import Path
 
 import chdask
 from benchmarks.disks import cpu_ms
@@ -51,7 +49,3 @@ def corona(bench: Bench) -> None:
     show("each of four heights", four / 4, "ms", peer)
     show("carrying alone", carry, "ms")
     show("reading a year of OMNI2", read, "ms")
-
-
-if __name__ == "__main__":
-    corona(Bench(Path(sys.argv[1]), Path(), 0))

@@ -50,6 +50,8 @@ def _replay(path, recipe, works, *_):
         cubes = {k.replace("/c.0.", f"/c.{job.slot}."): v for k, v in update.cubes.items()}
         updates.append(replace(update, slot=job.slot, fingerprint=job.fingerprint, cubes=cubes))
         updates[-1].values["time"] = job.time
+    if works[0].disk:
+        tasks.leave_as_drafts(updates, works[0].disk)
     return updates
 
 
@@ -82,9 +84,11 @@ def _one_real_date(bench):
             mock.patch.object(Workers, "pool", return_value=Here()),
             mock.patch.object(commit, "commit", wraps=commit.commit) as spy,
         ):
-            chdask.run(archive, bench.fresh())
+            chdask.run(archive, store := bench.fresh())
         taken[dates] = time.process_time() - start
-    path.write_bytes(pickle.dumps(next(c.args[1][0] for c in spy.call_args_list if c.args[1])))
+    update = next(call.args[1][0] for call in spy.call_args_list if call.args[1])
+    update.cubes = {key: (store / key).read_bytes() for key in update.cubes}
+    path.write_bytes(pickle.dumps(update))
     return path, (taken[25] - taken[5]) / 20
 
 

@@ -1,12 +1,16 @@
 """`chdask run` as users call it, on real dates given new days."""
 
+import os
 import time
+from unittest import mock
 
 from astropy.io import fits
 
 import chdask
 from benchmarks.archives import START, real_archive
+from benchmarks.disks import enlarged
 from benchmarks.measure import Bench, command, seconds, show, watched
+from tests import buckets
 
 
 def throughput(bench: Bench) -> None:
@@ -34,22 +38,48 @@ def throughput(bench: Bench) -> None:
     show("chdask --help", seconds(lambda: command("--help"))[0], "s")
 
 
-def disks_and_members(bench: Bench) -> None:
-    """Wall time for each extra date from an AIA image, and for each extra PFSS member."""
-    images = sorted((bench.data / "disks/aia").glob("*.fits"))
+def images(bench: Bench) -> None:
+    """Wall time for each extra date from an AIA image, without members."""
+    small = sorted((bench.data / "disks/aia").glob("*.fits"))
     charts = sorted(bench.data.glob("wind/hmi/*218[5-7].fits"))
+    large = [enlarged(path, bench.scratch / path.name) for path in small[:15]]
+    for size, paths in ((1024, small), (4096, large)):
 
-    def run(count, workers, heights="none"):
-        options = ("--workers", workers, "--pfss", heights)
-        return lambda: command("run", *images[:count], *charts, "--store", bench.fresh(), *options)
+        def run(some):
+            return lambda: command("run", *some, *charts, "--store", bench.fresh(), "--workers", 2)
 
-    few, many, reading = seconds(
-        run(3, 2), run(35, 2), lambda: [fits.getdata(path) for path in images], runs=5, warm=False
-    )
-    show("a date, two workers", 1e3 * (many - few) / 32, "ms", ("fits.getdata", 1e3 * reading / 35))
-    heights = ",".join(f"{1.5 + step / 10:.1f}" for step in range(21))
-    one, all_heights = seconds(run(10, 1, "1.5"), run(10, 1, heights), runs=2, warm=False)
-    show("a PFSS member, one worker", 1e3 * (all_heights - one) / 200, "ms")
+        few, many, reading = seconds(
+            run(paths[:3]),
+            run(paths),
+            lambda paths=paths: [fits.getdata(path).shape for path in paths],
+            runs=7,
+        )
+        peer = "fits.getdata", 1e3 * reading / len(paths)
+        show(f"{size} pixels, two workers", 1e3 * (many - few) / (len(paths) - 3), "ms", peer)
+
+
+def bucket(bench: Bench) -> None:
+    """A store in SeaweedFS, which shares the cores, against one on the disk."""
+    archive, taken = bench.archive(230), {}
+    bench.fresh("server").mkdir()
+    with (
+        buckets.server(bench.scratch / "server") as environment,
+        mock.patch.dict(os.environ, environment),
+    ):
+        for store in (buckets.new_url(), bench.fresh()):
+            for label, arguments in {
+                "a first run of 230 dates": ("run", archive, "--store", store),
+                "a run with nothing to do": ("run", "--store", store),
+                "redoing them with a PFSS member": ("run", "--store", store, "--pfss", 2.5),
+                "rank": ("rank", store),
+                "status --verify": ("status", store, "--verify"),
+                "report": ("report", store, "--out", bench.fresh("report")),
+            }.items():
+                start = time.perf_counter()
+                command(*arguments)
+                taken.setdefault(label, []).append(time.perf_counter() - start)
+    for label, (in_bucket, on_disk) in taken.items():
+        show(label, in_bucket, "s", ("on the disk", on_disk))
 
 
 def scale(bench: Bench) -> None:

@@ -185,11 +185,12 @@ def finish(
     works = advance(recipe, works, names, parts)
     results = [work.failure or update(recipe, work) for work in works]
     if (disk := works[0].disk) and disk.is_within_reach():
-        _leave_as_drafts([each for each in results if isinstance(each, Update)], disk)
+        leave_as_drafts([each for each in results if isinstance(each, Update)], disk)
     return results
 
 
-def _leave_as_drafts(updates: Sequence[Update], disk: SharedDisk) -> None:
+def leave_as_drafts(updates: Sequence[Update], disk: SharedDisk) -> None:
+    """Put the chunks on the store's disk, so that only their names travel to the driver."""
     new = [
         (each, key, content)
         for each in updates
