@@ -10,7 +10,7 @@ spec:
       securityContext: {runAsNonRoot: true, runAsUser: 1000, fsGroup: 1000}
       containers:
         - name: scheduler
-          image: chdask:0.1.0
+          image: chdask:0.2.0
           args: [dask, scheduler, --port, "8786", --no-dashboard, --dashboard-address, ":8787"]
           env:
             - {name: DASK_CONFIG, value: /etc/chdask/tls/tls.yaml}
@@ -43,7 +43,7 @@ spec:
         {runAsNonRoot: true, runAsUser: 1000, fsGroup: 1000, fsGroupChangePolicy: OnRootMismatch}
       containers:
         - name: worker
-          image: chdask:0.1.0
+          image: chdask:0.2.0
           # The operator sets DASK_WORKER_NAME.
           args: [dask, worker, "tls://chdask-scheduler:8786", --name, $(DASK_WORKER_NAME),
                  --nthreads, "1", --no-dashboard]

@@ -22,7 +22,7 @@ spec:
             {runAsNonRoot: true, runAsUser: 1000, fsGroup: 1000, fsGroupChangePolicy: OnRootMismatch}
           containers:
             - name: chdask
-              image: chdask:0.1.0
+              image: chdask:0.2.0
               args: [chdask, run, /data/incoming, --store, "s3://solar/archive.zarr",
                      --scheduler, "tls://chdask-scheduler:8786"]
               envFrom:  # AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY, and a region or an endpoint
