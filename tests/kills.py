@@ -19,6 +19,7 @@ import xarray as xr
 
 import chdask
 from chdask import demo
+from chdask.engine import dispatch
 from chdask.store.bucket import Bucket
 from tests import buckets, power
 from tests.helpers import ROOT, assert_same, results
@@ -33,6 +34,8 @@ _CONTEXT.set_forkserver_preload(
 def _run(store, options, environment, fatal, changes):
     """Count the changes to the store's files or objects, and die at the `fatal` one."""
     os.environ.update(environment)
+    # Commits go by dates, not by the clock, so that each attempt makes the same changes.
+    dispatch.COMMIT_SECONDS, dispatch.COMMIT_DATES = (np.inf, np.inf), 2
     count, put = itertools.count(1), Bucket._put
 
     def change():
@@ -92,7 +95,7 @@ class Scene:
         process.start()
         process.join(180)
         process.kill()
-        assert process.exitcode == (-signal.SIGKILL if fatal else 0)
+        assert process.exitcode == (-signal.SIGKILL if fatal else 0), process.exitcode
         return store, changes.value
 
     def kill_and_check(self, seed, on_s3=False, workers=None):
