@@ -11,6 +11,7 @@ from chdask import times
 from chdask.errors import InputError, UsageError
 from chdask.settings import configure
 from chdask.study.verdicts import place_verdicts
+from chdask.study.wind_data import read_icmes
 from chdask.variables import Member
 from tests.helpers import cli
 
@@ -131,3 +132,37 @@ def test_doubtful_verdicts_are_named(tmp_path, rows, message):
     (tmp_path / "v.csv").write_text(f"date,model,good\n{rows}\n")
     with pytest.raises(InputError, match=f"v.csv.*{message}"):
         place_verdicts(tmp_path / "v.csv", DATES, MEMBERS)
+
+
+ICMES = "disturbance,end\n2017-03-21 06:00,2017-03-22 00:00\n2017-04-04 00:00,2017-04-25 12:30\n"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        ICMES.replace(",", ";").upper(),
+        "\ufeffNear-Earth ICMEs\n\n" + ICMES.replace(",", "\t").replace("\n", "\r\n\r\n"),
+        ICMES.replace("2017-0", "2017/0").replace("-", "/"),
+        "End,Disturbance\n22.03.2017 00:00,21.03.2017 06:00\n25.04.2017 12:30,04.04.2017\n,\n",
+    ],
+)
+def test_icmes_as_people_save_them(tmp_path, text):
+    (tmp_path / "icmes.csv").write_text(text)
+    expected = ["2017-03-21T06:00", "2017-03-22", "2017-04-04", "2017-04-25T12:30"]
+    found = read_icmes(tmp_path / "icmes.csv").ravel().astype("M8[s]")
+    assert found.tolist() == list(map(datetime.fromisoformat, expected))
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        (ICMES.replace("end", "stop"), "no table of ICMEs"),
+        (ICMES.replace("03-22", "03-02"), "row 2: it ends before"),
+        (ICMES.replace(",2017-04-25 12:30", ""), "row 3: '' is not a date"),
+        ("disturbance,end\n01/02/2017,03/02/2017", "the day or the month first"),
+    ],
+)
+def test_doubtful_icmes_are_refused(tmp_path, text, cause):
+    (tmp_path / "icmes.csv").write_text(text)
+    with pytest.raises(InputError, match=f"icmes.csv: .*{cause}"):
+        read_icmes(tmp_path / "icmes.csv")

@@ -1,22 +1,17 @@
-"""Tables of good and bad verdicts, as people save them from a spreadsheet or type them."""
+"""Tables of good and bad verdicts, and the maps that they are on."""
 
-import csv
-import io
 import logging
 import re
 from collections.abc import Callable, Mapping, Sequence
-from datetime import datetime, timedelta
+from datetime import datetime
 from pathlib import Path
-from typing import Any, NamedTuple
-
-from python_calamine import CalamineError, CalamineWorkbook
+from typing import NamedTuple
 
 from chdask import times
-from chdask.errors import InputError, UsageError
+from chdask.errors import InputError
+from chdask.study import tables
 from chdask.variables import Member
 
-MAX_BYTES = 32 * 2**20
-_SPREADSHEETS = (".xls", ".xlsx", ".xlsm", ".xlsb", ".ods")
 _DATE = ("date", "dates", "time", "day")
 _MEMBER = ("model", "member", "realisation", "realization")
 _VERDICT = ("good", "verdict", "class", "label")
@@ -37,67 +32,8 @@ class Verdict(NamedTuple):
     row: int
 
 
-def _text(cell: Any) -> str:
-    if isinstance(cell, float) and cell.is_integer():
-        return str(int(cell))
-    return re.sub(r"\s+", " ", str(cell).removesuffix(" 00:00:00")).strip().removeprefix("'")
-
-
-def _header_row(rows: Sequence[Sequence[str]]) -> int | None:
-    for number, row in enumerate(rows):
-        if any(cell.lower() in _DATE for cell in row) and sum(map(bool, row)) > 1:
-            return number
-    return None
-
-
-def _rows(path: Path) -> list[list[str]]:
-    if not path.is_file():
-        raise InputError("there is no such file. Check the path.")
-    if path.stat().st_size > MAX_BYTES:
-        raise InputError(f"it is larger than the limit of {MAX_BYTES >> 20} MiB. Split it.")
-    try:
-        if path.suffix.lower() in _SPREADSHEETS:
-            sheet = CalamineWorkbook.from_path(path).get_sheet_by_index(0, load_merged_cells=False)
-            return [[_text(cell) for cell in row] for row in sheet.to_python(skip_empty_area=False)]
-        text = path.read_text(encoding="utf-8-sig")
-        for separator in ",;\t|":
-            cells = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
-            if _header_row(rows := [[_text(cell) for cell in row] for row in cells]) is not None:
-                return rows
-    except UnicodeDecodeError:
-        raise InputError("it is not UTF-8 text. Save it as CSV UTF-8, or as .xlsx.") from None
-    except (CalamineError, csv.Error) as error:
-        raise InputError(f"it cannot be read ({error}). Save it again as CSV or .xlsx.") from None
-    return []
-
-
-def _readings(text: str) -> tuple[times.Span | None, times.Span | None]:
-    text = text.removesuffix(".0")
-    if re.fullmatch(r"[2-7]\d{4}", text):  # a spreadsheet's count of days
-        text = f"{datetime(1899, 12, 30) + timedelta(days=int(text)):%Y-%m-%d}"
-    try:
-        return times.readings(text)
-    except UsageError:
-        return None, None
-
-
-def _spans(dates: dict[int, str]) -> dict[int, times.Span]:
-    """Each row's span. Day and month must come in one order, which some row must make plain."""
-    readings = {row: _readings(text) for row, text in dates.items()}
-    orders = [n for n in (0, 1) if all(both[n] for both in readings.values())]
-    for row, both in sorted(readings.items(), key=lambda item: any(item[1])):
-        if not orders and not all(both):
-            problem = "is not a date like the others"
-        elif len(orders) == 2 and both[0] != both[1]:
-            problem = "could have the day or the month first"
-        else:
-            continue
-        raise InputError(f"row {row}: {dates[row]!r} {problem}. Write dates as 2010-07-13.")
-    return {row: span for row, both in readings.items() if (span := both[orders[0]])}
-
-
 def _parse(rows: list[list[str]]) -> list[Verdict]:
-    if (top := _header_row(rows)) is None:
+    if (top := tables.header_row(rows, _DATE)) is None:
         raise InputError(f"no row holds the headings. {_SHAPES}")
     headings, lower = rows[top], [cell.lower() for cell in rows[top]]
     date, member, verdict = (
@@ -130,14 +66,14 @@ def _parse(rows: list[list[str]]) -> list[Verdict]:
                 )
     if not cells:
         raise InputError(f"it holds no verdicts. {_SHAPES}")
-    spans = _spans(dates)
+    spans = tables.spans(dates)
     return [Verdict(spans[row], name, good, row) for row, name, good in cells]
 
 
 def read_verdicts(path: Path) -> list[Verdict]:
     """The verdicts in a CSV file, or in a spreadsheet's first sheet."""
     try:
-        return _parse(_rows(path))
+        return _parse(tables.read_rows(path, _DATE))
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
 

@@ -1,6 +1,5 @@
 """Files for fitting and scoring the wind: charts, WSA maps, measured series and ICMEs."""
 
-import csv
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import timedelta
 from pathlib import Path
@@ -10,10 +9,11 @@ import numpy as np
 from chdask import times, wind
 from chdask.corona import pfss
 from chdask.corona.boundary import boundary_field
-from chdask.errors import InputError, UsageError
+from chdask.errors import InputError
 from chdask.readers import container, wind_series
 from chdask.readers.load import load
 from chdask.sphere import grid, regrid
+from chdask.study import tables
 from chdask.study.wind_fit import Sample
 
 TRANSIT = timedelta(days=4)
@@ -40,16 +40,31 @@ def read_series(paths: Iterable[Path]) -> wind.Series:
 
 
 def read_icmes(path: Path) -> np.ndarray:
-    """(n, 2) seconds since 1970, from a CSV file's `disturbance` and `end` columns."""
+    """(n, 2) seconds since 1970, from a table's `disturbance` and `end` columns."""
     try:
-        with path.open(encoding="utf-8-sig", newline="") as file:
-            rows = [(row["disturbance"], row["end"]) for row in csv.DictReader(file, restval="")]
-        seconds = [times.to_seconds(times.parse_time(text)) for row in rows for text in row]
-    except (OSError, KeyError, UnicodeDecodeError, UsageError) as error:
-        raise InputError(
-            f"{path} is no table of ICMEs ({error}). Give a CSV file with the columns "
-            "`disturbance` and `end`."
-        ) from None
+        return _intervals(tables.read_rows(path, ["disturbance"]))
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+
+
+def _intervals(rows: list[list[str]]) -> np.ndarray:
+    top = tables.header_row(rows, ["disturbance"])
+    headings = [] if top is None else [cell.lower() for cell in rows[top]]
+    if top is None or "end" not in headings:
+        raise InputError("it is no table of ICMEs. Give it the columns `disturbance` and `end`.")
+    filled = {
+        number: dict(zip(headings, row, strict=False))
+        for number, row in enumerate(rows[top + 1 :], top + 2)
+        if any(row) and row != rows[top] and not row[0].startswith("#")
+    }
+    starts, ends = (
+        tables.spans({number: row.get(name, "") for number, row in filled.items()})
+        for name in ("disturbance", "end")
+    )
+    for number in filled:
+        if ends[number][0] < starts[number][0]:
+            raise InputError(f"row {number}: it ends before its disturbance. Correct that.")
+    seconds = [[times.to_seconds(side[number][0]) for side in (starts, ends)] for number in filled]
     return np.array(seconds, np.int64).reshape(-1, 2)
 
 
