@@ -50,8 +50,7 @@ def _replay(path, recipe, works, *_):
         cubes = {k.replace("/c.0.", f"/c.{job.slot}."): v for k, v in update.cubes.items()}
         updates.append(replace(update, slot=job.slot, fingerprint=job.fingerprint, cubes=cubes))
         updates[-1].values["time"] = job.time
-    if works[0].disk:
-        tasks.leave_as_drafts(updates, works[0].disk)
+    tasks.leave_as_drafts([each.cubes for each in updates], works[0].disk)
     return updates
 
 

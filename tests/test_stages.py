@@ -87,18 +87,59 @@ def test_the_engine_names_no_stage():
         assert not texts & names, path
 
 
-def test_members_spread_over_tasks_with_the_same_results(files, store, reference, monkeypatch):
+def ever_open(given):
+    return {"ever_open": np.isin(given["model_open"], (-1, 1)).any(axis=0).sum()}
+
+
+def doubled(given):
+    return {"doubled": 2 * given["model_br"]}
+
+
+LATER = [
+    Stage(
+        "ever",
+        1,
+        Scope.DATE,
+        ever_open,
+        (Variable("ever_open", ("time",), "float32", "1", "cells that any member opens"),),
+        ("model_open",),
+    ),
+    Stage(
+        "doubled",
+        1,
+        Scope.MEMBER,
+        doubled,
+        (Variable("doubled", ("time", "model", "field_lat", "field_lon"), "float32", "G", ""),),
+        ("model_br",),
+    ),
+]
+
+
+@pytest.mark.parametrize("stages", [[], LATER], ids=["chdask's", "and later ones on the maps"])
+def test_members_spread_over_tasks_with_the_same_results(files, tmp_path, monkeypatch, stages):
     shares, advance_members = [], tasks.advance_members
 
     def counted(*arguments):
-        shares.append(len(arguments[-1]))
+        shares.append(len(arguments[3]))
         return advance_members(*arguments)
 
-    monkeypatch.setattr(dispatch, "TASK_MILLISECONDS", 10)
     monkeypatch.setattr(tasks, "advance_members", counted)
-    chdask.run(files, store)
-    assert (sum(shares), max(shares) < 6) == (12 * DAYS, True)
-    assert_same(store, reference)
+    inputs, heights = sorted(files.glob("*/*20200301*")), [1.5 + n / 10 for n in range(14)]
+    for options, expected in (
+        ({"pfss": heights}, [12, 12, 2]),
+        ({"threshold": 0.7}, [12, 12, 2]),
+        ({"pfss": [*heights[:2], *heights[3:], *(each + 2 for each in heights[:11])]}, [12, 1]),
+        ({"pfss": [heights[0], heights[2], 3.5, 4.5, 5]}, [2, 2]),
+    ):
+        shares.clear()
+        for name, milliseconds in (("whole", 10**6), ("spread", 1)):
+            monkeypatch.setattr(dispatch, "TASK_MILLISECONDS", milliseconds)
+            assert chdask.run(inputs, tmp_path / name, stages=stages, **options).exit_code == 0
+        assert shares == expected * (2 if stages and "pfss" in options else 1)
+        assert_same(tmp_path / "spread", tmp_path / "whole")
+        assert chdask.status(tmp_path / "spread", verify=True)["damaged"] == []
+    chdask.run(inputs, tmp_path / "fresh", stages=stages, threshold=0.7, **options)
+    assert_same(tmp_path / "spread", tmp_path / "fresh")
 
 
 def test_a_file_is_read_once_and_a_late_member_alone_is_matched(

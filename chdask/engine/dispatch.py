@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from chdask import progress, times
-from chdask.engine import tasks
+from chdask.engine import cubes, tasks, updates
 from chdask.engine.clusters import Workers
 from chdask.engine.plan import Job, Planner
 from chdask.engine.pools import Pool, WorkerDiedError
@@ -16,6 +16,7 @@ from chdask.engine.work import UNFETCHED, Lost, Work, fetch, gather
 from chdask.store import commit, layout, packs
 from chdask.store.commit import Update
 from chdask.store.reading import Store
+from chdask.variables import Member
 
 TASK_MILLISECONDS = 600
 """Enough work in one task to hide what Dask spends on it."""
@@ -50,7 +51,7 @@ class Dispatcher:
                     self._keep(job, Update(job.slot))
                 elif not job.reason:
                     old = self.store.document("provenance", job.slot)
-                    self._keep(job, tasks.update(self.recipe, Work(job, [], provenance=old)))
+                    self._keep(job, updates.update(self.recipe, Work(job, [], provenance=old)))
             if jobs := [job for job in jobs if job.inputs and job.reason]:
                 pool = workers.pool(small=sum(map(self._cost, jobs)) <= FEW_MILLISECONDS)
                 with progress.bar("Computing", "date", len(jobs), show_progress) as bar:
@@ -165,17 +166,22 @@ class Dispatcher:
             cost += more
         yield batch
 
+    def _shares(self, work: Work) -> list[list[Member]]:
+        """The blocks of members that have work to do, in shares that are each worth a task."""
+        job, stages = work.job, self.recipe.stages
+        due = {m for name in job.due if stages[name].scope is Scope.MEMBER for m in job.due[name]}
+        blocks = list(cubes.blocks(work, due).values())
+        count = min(len(blocks), int(2 * self._cost(job, Scope.MEMBER) / TASK_MILLISECONDS))
+        return [[m for block in blocks[n::count] for m in block.values()] for n in range(count)]
+
     def _submit(self, pool: Pool, works: list[Work]) -> Any:
         """One task for everything, except that a GPU's stages go there and many members spread."""
-        job = works[0].job
-        shares = (
-            int(self._cost(job, Scope.MEMBER) / TASK_MILLISECONDS * 2) if len(works) == 1 else 0
-        )
+        shares = self._shares(works[0]) if len(works) == 1 else []
 
         def place(stage: Stage) -> str:
             if stage.resource is Resource.GPU and pool.uses_gpu(self.recipe.device):
                 return "gpu"
-            return "spread" if stage.scope is Scope.MEMBER and shares > 1 else "together"
+            return "spread" if stage.scope is Scope.MEMBER and len(shares) > 1 else "together"
 
         due = [s for s in self.recipe.stages.values() if any(s.name in w.job.due for w in works)]
         legs = [
@@ -185,19 +191,14 @@ class Dispatcher:
         dates: Any = works
         parts: list[Any] = []
         for where, names in legs:
+            due = due[len(names) :]
             if where == "spread":
-                # Members of one realisation share work, so they stay together.
-                members = sorted(
-                    {m for name in names for m in job.due[name]}, key=lambda m: (m.realisation, m)
-                )
-                size = -(-len(members) // shares)
                 if dates is works:  # so that the date travels to each worker once
                     dates = pool.submit(tasks.advance, self.recipe, dates, [])
+                later = {name for stage in due for name in (*stage.reads, *stage.made)}
                 parts = [
-                    pool.submit(
-                        tasks.advance_members, self.recipe, dates, names, members[n : n + size]
-                    )
-                    for n in range(0, len(members), size)
+                    pool.submit(tasks.advance_members, self.recipe, dates, names, share, later)
+                    for share in shares
                 ]
             else:
                 dates = pool.submit(

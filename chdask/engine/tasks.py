@@ -1,24 +1,22 @@
 """What workers run. Tasks leave their arguments unchanged, because Dask may run one twice."""
 
 import functools
-import json
 import logging
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from chdask.engine import plan
+from chdask.engine import cubes
 from chdask.engine.recipe import Recipe, call, stacked
 from chdask.engine.stage import Given, Scope, Stage, UndeclaredError
-from chdask.engine.work import UNFETCHED, Work, fetch, rewritten
+from chdask.engine.updates import update
+from chdask.engine.work import UNFETCHED, Work, fetch
 from chdask.errors import ChdaskError, InputError
-from chdask.store import chunks, layout, packs
+from chdask.store import packs
 from chdask.store.backend import SharedDisk
-from chdask.store.commit import Update, row_checksum
+from chdask.store.commit import Update
 from chdask.variables import Member
-from chdask.version import __version__
 
 
 def _fetched(works: Sequence[Work]) -> Sequence[Work]:
@@ -31,24 +29,6 @@ def _fetched(works: Sequence[Work]) -> Sequence[Work]:
         each if isinstance(each, Work) else Work(work.job, work.places, failure=UNFETCHED)
         for work, each in zip(works, found, strict=True)
     ]
-
-
-def _opened(work: Work, recipe: Recipe) -> Work:
-    """A copy of `work` that may be changed, with its stored cubes decoded."""
-    work = replace(work, arrays=dict(work.arrays), rows={k: dict(v) for k, v in work.rows.items()})
-    for name, blocks in work.chunks.items():
-        variable, rows = recipe.variables[name], recipe.settings.rows
-        if not layout.has_blocks(variable):
-            work.arrays[name] = chunks.decode(variable, blocks[0], rows)[0]
-            continue
-        planes = chunks.from_blocks(variable, blocks, rows)
-        if variable.by_member:
-            members = zip(work.job.members, work.places, strict=True)
-            work.rows[name] = {m.name: planes[place] for m, place in members if place in planes}
-        else:
-            work.arrays[name] = np.array(list(planes.values()))
-    work.chunks = {}
-    return work
 
 
 @functools.lru_cache(maxsize=96)
@@ -83,6 +63,8 @@ def _able(work: Work, stage: Stage, members: list[Member], recipe: Recipe) -> li
 
     The plan cannot know that a member's file lacks a map. Such a member gets no results.
     """
+    for name in stage.reads:
+        cubes.decode_members(work, recipe, name, members)
     needed = [name for name in stage.needs if name != "time" and recipe.variables[name].by_member]
     able = [
         member
@@ -143,9 +125,10 @@ def advance(
 
     `parts` are what `advance_members` made of the one date in `works`.
     """
-    works = [_opened(work, recipe) for work in _fetched(works)]
+    works = [cubes.opened(work, recipe) for work in _fetched(works)]
     for part in parts:
         works[0].failure, works[0].ran = works[0].failure or part.failure, works[0].ran | part.ran
+        works[0].compressed |= part.compressed
         for name, rows in part.rows.items():
             works[0].rows.setdefault(name, {}).update(rows)
     for name in names:
@@ -166,16 +149,28 @@ def advance(
 
 
 def advance_members(
-    recipe: Recipe, works: Sequence[Work], names: Sequence[str], members: Collection[Member]
+    recipe: Recipe,
+    works: Sequence[Work],
+    names: Sequence[str],
+    members: Collection[Member],
+    used_later: Collection[str],
 ) -> Work:
-    """`advance` on some members of one date. Only what that made of them travels on."""
-    (work,) = advance(recipe, works, names, only=members)
-    made = {variable for name in names for variable in recipe.stages[name].made} & set(work.rows)
-    rows = {
-        name: {m.name: work.rows[name][m.name] for m in members if m.name in work.rows[name]}
-        for name in made
-    }
-    return Work(work.job, work.places, rows=rows, ran=work.ran, failure=work.failure)
+    """`advance` on whole blocks of one date's members. Only what that made of them travels on.
+
+    Their maps travel compressed, except for those that later stages use.
+    """
+    (work,) = advance(recipe, works, names, only=set(members))
+    part = Work(work.job, work.places, ran=work.ran, failure=work.failure)
+    for variable in {each for name in names for each in recipe.stages[name].makes}:
+        if variable.is_cube and variable.name not in used_later:
+            cubes.compress(work, recipe, variable, members)
+        elif rows := work.rows.get(variable.name):
+            part.rows[variable.name] = {m.name: rows[m.name] for m in members if m.name in rows}
+    new = {key: each for key, each in work.compressed.items() if key not in works[0].compressed}
+    contents = {key: each.content for key, each in new.items() if each}
+    leave_as_drafts([contents], work.disk)
+    part.compressed = {k: each and each._replace(content=contents[k]) for k, each in new.items()}
+    return part
 
 
 def finish(
@@ -184,93 +179,14 @@ def finish(
     """`advance`, then compress what changed. A date that failed gives the reason instead."""
     works = advance(recipe, works, names, parts)
     results = [work.failure or update(recipe, work) for work in works]
-    if (disk := works[0].disk) and disk.is_within_reach():
-        leave_as_drafts([each for each in results if isinstance(each, Update)], disk)
+    leave_as_drafts([each.cubes for each in results if isinstance(each, Update)], works[0].disk)
     return results
 
 
-def leave_as_drafts(updates: Sequence[Update], disk: SharedDisk) -> None:
-    """Put the chunks on the store's disk, so that only their names travel to the driver."""
-    new = [
-        (each, key, content)
-        for each in updates
-        for key, content in each.cubes.items()
-        if isinstance(content, bytes)
-    ]
-    drafts = disk.draft([content for _, _, content in new])
-    for (each, key, _), draft in zip(new, drafts, strict=True):
-        each.cubes[key] = draft
-
-
-def update(recipe: Recipe, work: Work) -> Update:
-    """What is to be written for a date whose due stages have run."""
-    job, known = work.job, {stage.name for stage in recipe.graph}
-    done = Update(job.slot, job.fingerprint, changes_results=bool(job.reason), ran=work.ran)
-    stages = {
-        name: _described(recipe, recipe.stages[name], fingerprint)
-        if name in job.due
-        else work.provenance["stages"][name]
-        for name, fingerprint in job.stages.items()
-    }
-    if job.reason:
-        _add_results(done, recipe, work)
-    else:  # the results of a user's own stages outlive runs without them, until the date changes
-        stages |= {n: each for n, each in work.provenance["stages"].items() if n not in known}
-    provenance = {
-        "sources": plan.sources(job.inputs),
-        "members": [member.name for member in job.members],
-        "member_fingerprints": {member.name: each for member, each in job.members.items()},
-        "stages": stages,
-    }
-    done.values["provenance"] = json.dumps(provenance)
-    return done
-
-
-def _described(recipe: Recipe, stage: Stage, fingerprint: str) -> dict[str, Any]:
-    quoted = {
-        name: {key: recipe.parts[name].about()[key] for key in stage.quotes}
-        for name in (stage.weights if stage.quotes else ())
-    }
-    used = recipe.ingredients(stage)
-    return {"fingerprint": fingerprint, "version": __version__, "used": used} | quoted
-
-
-def _add_results(done: Update, recipe: Recipe, work: Work) -> None:
-    """Put in the variables that changed, blanks for those no longer made, and checksums."""
-    job, rows = work.job, recipe.settings.rows
-    written = rewritten(job, recipe, work.provenance.get("members", []))
-    stays = {name for stage in job.stages for name in recipe.stages[stage].made} - set(written)
-    cubes = {
-        key: each
-        for key, each in work.checksums.get("chunks", {}).items()
-        if key.partition("/")[0] in stays
-    }
-    small = {name: each for name, each in work.checksums.get("rows", {}).items() if name in stays}
-    done.cubes = dict.fromkeys(work.checksums.get("chunks", {}).keys() - cubes.keys())
-    done.values = dict.fromkeys(work.checksums.get("rows", {}).keys() - small.keys())
-    for name in dict.fromkeys(written):
-        variable = recipe.variables[name]
-        if variable.by_member:
-            values = [work.rows.get(name, {}).get(member.name) for member in job.members]
-            planes = {p: row for p, row in zip(work.places, values, strict=True) if row is not None}
-            if planes and not variable.is_cube:
-                # The driver unpickles plain numbers much sooner than arrays.
-                done.values[name] = {p: v if v.ndim else v.item() for p, v in planes.items()}
-                small[name] = row_checksum(stacked(variable, values))
-        elif name not in work.arrays:
-            continue
-        elif not variable.is_cube:
-            done.values[name], small[name] = work.arrays[name], row_checksum(work.arrays[name])
-        else:
-            planes = dict(enumerate(work.arrays[name]))
-        if variable.is_cube:
-            blocks: Mapping[int, bytes] = (
-                chunks.in_blocks(variable, planes, rows)
-                if layout.has_blocks(variable)
-                else {0: chunks.encode(variable, work.arrays[name])}
-            )
-            for block, content in blocks.items():
-                key = layout.chunk_name(variable, job.slot, block)
-                done.cubes[key], cubes[key] = content, chunks.checksum(content)
-    done.values["time"] = job.time
-    done.values["checksums"] = json.dumps({"places": work.places, "chunks": cubes, "rows": small})
+def leave_as_drafts(chunks: Sequence[dict[str, Any]], disk: SharedDisk | None) -> None:
+    """Put chunks on the store's disk if it is within reach, so that only their names travel."""
+    if disk and disk.is_within_reach():
+        new = [(each, key) for each in chunks for key in each if isinstance(each[key], bytes)]
+        drafts = disk.draft([each[key] for each, key in new])
+        for (each, key), draft in zip(new, drafts, strict=True):
+            each[key] = draft

@@ -10,12 +10,19 @@ from chdask.engine.plan import Job
 from chdask.engine.recipe import Recipe
 from chdask.engine.stage import Scope
 from chdask.store import chunks, layout, packs
-from chdask.store.backend import Readable, SharedDisk
+from chdask.store.backend import Draft, Readable, SharedDisk
 from chdask.store.manifest import Input
 from chdask.store.reading import Store
 
 UNFETCHED = "a worker could not fetch its inputs"
 """The `failure` of a date that the driver is to fetch for, and send again."""
+
+
+class Chunk(NamedTuple):
+    """A new chunk of a cube."""
+
+    content: bytes | Draft
+    checksum: str
 
 
 @dataclass
@@ -40,6 +47,8 @@ class Work:
     arrays: dict[str, np.ndarray] = field(default_factory=dict)
     rows: dict[str, dict[str, Any]] = field(default_factory=dict)
     """The variables that have a `model` axis, by member; None where one has no value."""
+    compressed: dict[str, Chunk | None] = field(default_factory=dict)
+    """The new chunks that are ready, by key; None for a block in which no member has a value."""
     ran: frozenset[str] = frozenset()
     """The groups of stages that have had something to compute."""
     failure: str | None = None
