@@ -8,7 +8,6 @@ new observation.
 import sys
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Sequence
-from operator import attrgetter
 from pathlib import PurePath
 from typing import Any
 
@@ -143,14 +142,21 @@ def _labels(folders: Collection[str]) -> dict[str, str]:
     )
 
 
+def _claim(each: Input) -> tuple[int, int, str]:
+    """Of the inputs for one place and minute, the one with the highest counts."""
+    return each.preference, each.modified, each.sha256
+
+
 def counted(manifest: Manifest) -> tuple[list[Input], list[tuple[Input, Input]]]:
     """The inputs that count, and each superseded one with the one that counts in its place."""
     forgotten = {rule.sha256 for rule in manifest.forgotten}
     inputs = _told_apart([e for e in manifest.inputs.values() if e.sha256 not in forgotten])
     winners: dict[tuple[str, str, int], Input] = {}
-    superseded = []
-    for each in sorted(inputs, key=attrgetter("preference", "modified", "sha256"), reverse=True):
-        winner = winners.setdefault((each.kind, each.series, each.minute), each)
-        if winner is not each:
-            superseded.append((each, winner))
-    return list(winners.values()), superseded
+    losers = []
+    for each in inputs:
+        place = each.kind, each.series, each.time // 60
+        if (rival := winners.setdefault(place, each)) is not each:
+            winners[place], loser = sorted((rival, each), key=_claim, reverse=True)
+            losers.append((loser, place))
+    losers.sort(key=lambda pair: _claim(pair[0]), reverse=True)
+    return list(winners.values()), [(loser, winners[place]) for loser, place in losers]

@@ -154,7 +154,7 @@ class Scanner:
             if sum(pack.size for pack in self._packs) > PACK_BYTES:
                 self._enter()
                 # The manifest is written whole, so the larger it is, the less often.
-                if time.monotonic() - self._saved > _SAVE_SECONDS + len(self._kept) / 5000:
+                if time.monotonic() - self._saved > _SAVE_SECONDS + len(self._kept) / 1000:
                     self._save()
         for path, file in suspects.items():  # by itself, a file can be blamed for a worker's death
             self._read({path: file}, others, pool, bar, alone=True)

@@ -35,12 +35,11 @@ def _force_to_disk(paths: Iterable[str]) -> None:
                 os.close(descriptor)
 
     paths = list(paths)
-    with ThreadPoolExecutor(_SYNC_THREADS) as threads:
-        list(
-            threads.map(
-                force, filter(None, (paths[n::_SYNC_THREADS] for n in range(_SYNC_THREADS)))
-            )
-        )
+    count = min(_SYNC_THREADS, len(paths) // 4)
+    if count < 2:
+        return force(paths)
+    with ThreadPoolExecutor(count) as threads:
+        list(threads.map(force, (paths[n::count] for n in range(count))))
 
 
 def _make_folders(folders: Iterable[str]) -> None:
