@@ -71,3 +71,15 @@ def test_a_manifest_comes_back_the_same(tmp_path_factory, files, inputs):
     with folder.locked():
         folder.write(*written.objects())
     assert manifest.load(folder) == written
+
+
+def test_a_bucket_gives_the_pieces_that_a_folder_does(store, bucket):
+    content, found = random.Random(0).randbytes(3_000_000), []
+    spans = [(50, 10), (0, 70), (50, 10), (2_000_000, 5), (2_999_990, 99), (3_000_100, 5)]
+    wanted = [*(("a", *span) for span in spans), ("absent", 0, 1), "b", ("b", 1, 1), ("b", 9**8, 1)]
+    for each in map(backend.at, (store, bucket)):
+        with each.locked():
+            each.write({"a": content, "b": b"xyz"})
+        found.append([piece or None for piece in each.get(wanted)])
+    assert found[0] == found[1]
+    assert [len(each or b"") for each in found[1]] == [10, 70, 10, 5, 10, 0, 0, 3, 1, 0]

@@ -2,7 +2,7 @@
 
 import contextlib
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 from typing import Any
@@ -15,6 +15,7 @@ from chdask.store import lease
 from chdask.store.backend import Draft, Objects, Piece
 
 _REQUESTS_AT_ONCE = 16
+_GAP_BYTES = 2**20
 _RETRIES: Any = {"max_retries": 4, "retry_timeout": timedelta(seconds=10)}
 
 
@@ -29,6 +30,18 @@ def explained(name: str) -> Iterator[None]:
             f"{name} cannot be reached or used ({cause}). Check that the bucket exists, and check "
             "AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY, AWS_REGION and AWS_ENDPOINT_URL."
         ) from None
+
+
+def _stretches(pieces: Iterable[Piece]) -> list[list[Piece]]:
+    """Pieces that lie so close together in one object that one request is quicker."""
+    found: list[list[Piece]] = []
+    last_key, end = "", 0
+    for key, start, size in sorted(pieces):
+        if key != last_key or start - end > _GAP_BYTES:
+            found.append([])
+        found[-1].append((key, start, size))
+        last_key, end = key, start + size
+    return found
 
 
 class Bucket:
@@ -59,12 +72,21 @@ class Bucket:
         """Only the driver has the credentials, so there are no drafts either."""
 
     def get(self, wanted: Sequence[str | Piece]) -> list[bytes | None]:
+        keys = [each for each in wanted if isinstance(each, str)]
+        stretches = _stretches({each for each in wanted if not isinstance(each, str)})
         with explained(self.name), ThreadPoolExecutor(_REQUESTS_AT_ONCE) as threads:
-            return list(threads.map(self._read, wanted))
+            objects, parts = threads.map(self._read, keys), threads.map(self._read_near, stretches)
+            found: dict[str | Piece, bytes | None] = dict(zip(keys, objects, strict=True))
+            for pieces, contents in zip(stretches, parts, strict=True):
+                found |= zip(pieces, contents, strict=True)
+        return [found[each] for each in wanted]
 
-    def _read(self, wanted: str | Piece) -> bytes | None:
-        if not isinstance(wanted, str):
-            return self._read_piece(*wanted)
+    def _read_near(self, pieces: Sequence[Piece]) -> list[bytes | None]:
+        key, first, _ = pieces[0]
+        whole = self._read_piece(key, first, max(start + size for _, start, size in pieces) - first)
+        return [whole and whole[start - first : start - first + size] for _, start, size in pieces]
+
+    def _read(self, wanted: str) -> bytes | None:
         try:
             found = self._objects.get(wanted)
             tag, content = found.meta["e_tag"], bytes(found.bytes())
