@@ -72,13 +72,15 @@ def _fill_cells(plane: np.ndarray, declared: np.ndarray) -> np.ndarray:
 
 def _blocks(equal: np.ndarray, sizes: Iterable[tuple[int, int]]) -> np.ndarray | None:
     """The cells of `equal` that lie in a solid rectangle of one of `sizes`, if there are any."""
-    found, count = None, np.count_nonzero(equal)
+    count = np.count_nonzero(equal)
+    if not (sizes := [size for size in sizes if count >= size[0] * size[1]]):
+        return None
+    rows = np.count_nonzero(equal, axis=1) > 0
+    rows[1:] |= rows[:-1].copy()  # of the empty rows, one is enough to keep the others apart
+    found = np.zeros_like(equal)
     for size in sizes:
-        if count >= size[0] * size[1]:
-            solid = ndimage.grey_opening(equal, size, mode=("constant", "wrap"))
-            if solid.any():
-                found = solid if found is None else found | solid
-    return found
+        found[rows] |= ndimage.grey_opening(equal[rows], size, mode=("constant", "wrap"))
+    return found if found.any() else None
 
 
 def _zero_blocks(field: np.ndarray) -> np.ndarray | None:
