@@ -31,7 +31,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("names", nargs="*", help=f"any of {', '.join(BENCHMARKS)}; all by default")
-    parser.add_argument("--dates", type=int, default=4000, help="the large archive; 4.1 MB a date")
+    parser.add_argument("--dates", type=int, default=4000, help="the large archive; 5 MB a date")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         bench = Bench(options.data.absolute(), Path(folder), options.dates)

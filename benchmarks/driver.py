@@ -20,6 +20,7 @@ from chdask.engine.pools import Here
 from chdask.engine.scanning import Scanner
 from chdask.settings import Cluster
 from chdask.store import commit
+from chdask.store.folder import Folder
 
 PROCESSES, WORKERS = 2, 32
 
@@ -91,9 +92,24 @@ def _one_real_date(bench):
     return path, (taken[25] - taken[5]) / 20
 
 
+def _first_run(bench, pool, replay, dates):
+    """This process's CPU milliseconds for a date: in `scan`, in the dispatcher's `run`, and all."""
+    archive, seconds = bench.archive(dates), {}
+    with (
+        mock.patch.object(Workers, "pool", return_value=pool),
+        mock.patch.object(tasks, "finish", replay),
+        _processor_time(Scanner, "scan", seconds),
+        _processor_time(Dispatcher, "run", seconds),
+    ):
+        store, start = bench.fresh("driver"), time.process_time()
+        summary = chdask.run(archive, store)
+        seconds["all"] = time.process_time() - start
+    assert (summary.dates, pool.threads) == (dates, WORKERS)
+    return {name: 1e3 * each / dates for name, each in seconds.items()}
+
+
 def driver(bench: Bench) -> None:
     """CPU time of the driver and scheduler, with 32 workers that replay a study date's results."""
-    dates, seconds = bench.dates // 2, {}
     canned, real_date = _one_real_date(bench)
     replay = functools.partial(_replay, str(canned))
     replay.__name__ = "finish"
@@ -101,26 +117,23 @@ def driver(bench: Bench) -> None:
         dask.config.set({"distributed.scheduler.worker-ttl": None}),
         Workers(Cluster(workers=PROCESSES)) as workers,
     ):
-        pool, archive = workers.pool(small=False), bench.archive(dates)
+        pool = workers.pool(small=False)
         first = pool.client.run(_add_workers, count=WORKERS // PROCESSES - 1)
+        time.sleep(3)
         pool.threads, start = WORKERS, time.process_time()
         time.sleep(5)
         idle = (time.process_time() - start) / 5
         pool.client.run(_stop_heartbeats, workers=list(first))
-        with (
-            mock.patch.object(Workers, "pool", return_value=pool),
-            mock.patch.object(tasks, "finish", replay),
-            _processor_time(Scanner, "scan", seconds),
-            _processor_time(Dispatcher, "run", seconds),
-        ):
-            start = time.process_time()
-            summary = chdask.run(archive, bench.fresh("driver"))
-            seconds["all"] = time.process_time() - start
-        assert (summary.dates, pool.threads) == (dates, WORKERS)
+        shared = _first_run(bench, pool, replay, bench.dates // 2)
+        with mock.patch.object(Folder, "shared", return_value=None):
+            carried = _first_run(bench, pool, replay, bench.dates // 2)
     show("a date's results", canned.stat().st_size / 1e6, "MB")
     show("32 workers' heartbeats", 1e3 * idle, "ms a second")
-    show("sending a date and committing its results", 1e3 * seconds["run"] / dates, "ms")
-    show("taking in its 14 files", 1e3 * seconds["scan"] / dates, "ms")
-    show("all of a first run, a date", 1e3 * seconds["all"] / dates, "ms")
     show("a real date on one core", 1e3 * real_date, "ms")
-    show("one core of the driver feeds", (1 - idle) * real_date * dates / seconds["all"], "workers")
+    for label, taken in (("workers see the store", shared), ("they do not", carried)):
+        show(f"{label}: taking in a date's 14 files", taken["scan"], "ms")
+        show("  sending it and committing its results", taken["run"], "ms")
+        show("  all of a first run, a date", taken["all"], "ms")
+        show(
+            "  one core of the driver feeds", (1 - idle) * 1e3 * real_date / taken["all"], "workers"
+        )
