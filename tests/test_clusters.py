@@ -6,6 +6,7 @@ import pytest
 from distributed import Client, get_task_stream
 
 import chdask
+from chdask.engine import dispatch
 from chdask.engine.slurm import slurm_cluster
 from chdask.errors import ChdaskError
 from chdask.settings import configure
@@ -87,15 +88,17 @@ def hiding(folder):
     return hide
 
 
-def test_workers_need_not_see_the_store(processes, files, store, reference):
+def test_workers_need_not_see_the_store(processes, files, store, tmp_path, monkeypatch):
+    chdask.run(files, tmp_path / "here", pfss=2.5)
+    monkeypatch.setattr(dispatch, "TASK_MILLISECONDS", 1)  # the 13 members spread over two tasks
     store.mkdir()
     address = processes.scheduler()
     processes.worker(address, prefix=hiding(store))
     processes.worker(address)
     with connect(address, 2) as client:
-        assert chdask.run(files, store, client, threshold=0.9).exit_code == 0
+        assert chdask.run(files, store, client, pfss=2.5, threshold=0.9).exit_code == 0
         assert chdask.run(files, store, client, threshold="auto").exit_code == 0
-    assert_same(store, reference)
+    assert_same(store, tmp_path / "here")
     assert chdask.status(store, verify=True)["damaged"] == []
 
 
