@@ -130,7 +130,9 @@ def open_indexed(store: str | Path) -> xr.Dataset:
         "time": slots[np.argsort(ds["time"].values[slots])],
         "model": places[np.argsort(ds["model"].values.astype(object)[places])],
     }
-    ds = ds.drop_vars(_BOOKKEEPING, errors="ignore").drop_encoding()
+    ds = ds.drop_vars(_BOOKKEEPING, errors="ignore")
+    for each in (ds, *ds.variables.values()):
+        each.encoding = {}  # in some versions of xarray, `drop_encoding` reads every array
     ds = ds.isel(
         {dim: at for dim, at in order.items() if not np.array_equal(at, range(ds.sizes[dim]))}
     )
