@@ -2,7 +2,6 @@
 
 import os
 import shutil
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -219,8 +218,8 @@ def test_any_history(place, request, tmp_path_factory):
 
     def history():
         folder = tmp_path_factory.mktemp("history")
-        stores.append(buckets.new_url() if place == "bucket" else Path(f"{folder}.zarr"))
-        return History(folder, stores[-1])
+        stores.append(buckets.new_url() if place == "bucket" else folder / "store.zarr")
+        return History(folder / "inputs", stores[-1])
 
     examples = int(os.environ.get("CHDASK_HISTORIES", 8 if place == "folder" else 2))
     run_state_machine_as_test(
