@@ -4,7 +4,7 @@ Members are handled a block at a time, so that no worker need hold the maps of a
 """
 
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -46,12 +46,19 @@ def opened(work: Work, recipe: Recipe) -> Work:
 
 def decode_members(work: Work, recipe: Recipe, name: str, members: Collection[Member]) -> None:
     """Put the stored maps of some members in `work.rows`, unless newer ones are there."""
-    for block, by_place in blocks(work, members).items() if work.chunks.get(name) else ():
-        if content := work.chunks[name].pop(block, None):
-            variable, rows = recipe.variables[name], work.rows.setdefault(name, {})
-            planes = chunks.from_blocks(variable, {block: content}, recipe.settings.rows)
-            for place in by_place.keys() & planes.keys():
-                rows.setdefault(by_place[place].name, planes[place])
+    if work.chunks.get(name):
+        for block, by_place in blocks(work, members).items():
+            _decode_block(work, recipe, name, block, by_place)
+
+
+def _decode_block(
+    work: Work, recipe: Recipe, name: str, block: int, by_place: Mapping[int, Member]
+) -> None:
+    if content := work.chunks.get(name, {}).pop(block, None):
+        variable, rows = recipe.variables[name], work.rows.setdefault(name, {})
+        planes = chunks.from_blocks(variable, {block: content}, recipe.settings.rows)
+        for place in by_place.keys() & planes.keys():
+            rows.setdefault(by_place[place].name, planes[place])
 
 
 def compress(work: Work, recipe: Recipe, variable: Variable, members: Collection[Member]) -> None:
@@ -65,7 +72,7 @@ def compress(work: Work, recipe: Recipe, variable: Variable, members: Collection
     if variable.by_member:
         for block, by_place in blocks(work, members).items():
             if layout.chunk_name(variable, work.job.slot, block) not in work.compressed:
-                decode_members(work, recipe, name, by_place.values())
+                _decode_block(work, recipe, name, block, by_place)
                 maps = work.rows.get(name, {})
                 taken = {place: maps.pop(each.name, None) for place, each in by_place.items()}
                 planes = {place: each for place, each in taken.items() if each is not None}
