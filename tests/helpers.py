@@ -1,6 +1,7 @@
 import contextlib
 import io
 import json
+import shutil
 import signal
 import subprocess
 import sys
@@ -74,6 +75,12 @@ def small_disk(folder, size):
         yield
     finally:
         subprocess.run(["umount", "--lazy", folder], check=True)
+
+
+def golden_store(number, folder):
+    """The store of format `number` that a release wrote, unpacked into `folder`."""
+    shutil.unpack_archive(ROOT / f"tests/golden/store-{number}.zip", folder)
+    return folder
 
 
 def snapshot(folder):

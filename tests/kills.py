@@ -6,7 +6,6 @@ import os
 import shutil
 import signal
 import sys
-import zipfile
 from dataclasses import replace
 
 import numpy as np
@@ -17,7 +16,7 @@ from chdask import demo
 from chdask.engine import dispatch
 from chdask.store.bucket import Bucket
 from tests import buckets, power
-from tests.helpers import ROOT, assert_same, results
+from tests.helpers import assert_same, golden_store, results
 
 SCENES = ("create", "append", "reprocess", "migrate")
 _CONTEXT = multiprocessing.get_context("forkserver")
@@ -65,8 +64,7 @@ class Scene:
             chdask.run(inputs, self.before)
             shutil.rmtree(inputs)
         elif name == "migrate":
-            with zipfile.ZipFile(ROOT / "tests/golden/store-1.zip") as archive:
-                archive.extractall(self.before)
+            golden_store(1, self.before)
             self.options = {}
         self._reset(on_s3=False)
         self.disk = power.Disk(self.local)

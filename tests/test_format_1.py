@@ -2,23 +2,20 @@
 
 import json
 import shutil
-import zipfile
 
 import numpy as np
 import pytest
 
 import chdask
 from tests import buckets
-from tests.helpers import DAYS, ROOT, cli, results, snapshot
+from tests.helpers import DAYS, ROOT, cli, golden_store, results, snapshot
 
 READ = ["euv", "br", "model_open", "model_br", "br_offset", "model_offset"]
 
 
 @pytest.fixture
 def golden(tmp_path):
-    with zipfile.ZipFile(ROOT / "tests/golden/store-1.zip") as archive:
-        archive.extractall(tmp_path / "golden")
-    return tmp_path / "golden"
+    return golden_store(1, tmp_path / "golden")
 
 
 def assert_inputs_kept(store, before):

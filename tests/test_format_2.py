@@ -4,22 +4,19 @@ It has one synthetic date, measured wind, a PFSS member, and three models of whi
 """
 
 import json
-import zipfile
 
 import numpy as np
 import pytest
 
 import chdask
-from tests.helpers import DAYS, ROOT, results
+from tests.helpers import DAYS, ROOT, golden_store, results
 
 READ = ["euv", "br", "measured_speed", "measured_polarity"]
 
 
 @pytest.fixture
 def golden(tmp_path):
-    with zipfile.ZipFile(ROOT / "tests/golden/store-2.zip") as archive:
-        archive.extractall(tmp_path / "golden")
-    return tmp_path / "golden"
+    return golden_store(2, tmp_path / "golden")
 
 
 def test_it_opens_whole(golden):

@@ -1,7 +1,6 @@
 """What `chdask rank` says: ties, reasons, doubts, and summaries of like with like."""
 
 import re
-import shutil
 
 import numpy as np
 import pytest
@@ -11,7 +10,7 @@ import chdask
 from chdask.report import accounts, doubts, summary, words
 from chdask.report.day import columns, row
 from chdask.variables import FLAGS
-from tests.helpers import ROOT, cli, edit_fits, polarity_map, results
+from tests.helpers import cli, edit_fits, golden_store, polarity_map, results
 
 PREFIX = "demo-synthetic-2.5deg-ss2.50-"
 
@@ -182,7 +181,7 @@ def test_an_account_of_whole_partial_uncompared_and_unnamed_holes():
 
 
 def test_a_store_of_format_1_keeps_its_own_order(tmp_path):
-    shutil.unpack_archive(ROOT / "tests/golden/store-1.zip", tmp_path / "old")
+    golden_store(1, tmp_path / "old")
     found = cli("rank", tmp_path / "old", "--json").json["dates"][0]
     assert found["ranked_by"] == "p_good"
     ranks = results(tmp_path / "old")["rank"].isel(time=0)
