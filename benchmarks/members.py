@@ -31,7 +31,7 @@ def _inputs(bench: Bench, dates: int) -> list[Path]:
 
 
 def _arguments(bench: Bench, inputs: list[Path], heights: int, workers: int) -> tuple[object, ...]:
-    listed = ",".join(f"{1.5 + 2 * n / heights:.2f}" for n in range(heights)) or "none"
+    listed = ",".join(f"{1.5 + 2 * n / heights:.2f}" for n in range(heights))
     return "run", *inputs, "--store", bench.fresh(), "--workers", workers, "--pfss", listed
 
 

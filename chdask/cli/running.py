@@ -9,9 +9,7 @@ from typer import Argument, Option
 
 from chdask.cli import common, ranking, reporting
 from chdask.cli.common import print_json, printable
-from chdask.cli.summaries import (
-    print_summary,
-)
+from chdask.cli.summaries import print_summary
 
 _DEMO_DAYS = 6
 

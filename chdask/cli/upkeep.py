@@ -9,12 +9,7 @@ from typer import Option
 
 from chdask.cli import common
 from chdask.cli.common import print_json, print_list, printable
-from chdask.cli.summaries import (
-    print_failed,
-    print_rejected,
-    print_stale,
-    waiting_lines,
-)
+from chdask.cli.summaries import print_failed, print_rejected, print_stale, waiting_lines
 from chdask.errors import ChdaskError
 
 

@@ -154,7 +154,7 @@ def counted(manifest: Manifest) -> tuple[list[Input], list[tuple[Input, Input]]]
     winners: dict[tuple[str, str, int], Input] = {}
     losers = []
     for each in inputs:
-        place = each.kind, each.series, each.time // 60
+        place = each.kind, each.series, each.minute
         if (rival := winners.setdefault(place, each)) is not each:
             winners[place], loser = sorted((rival, each), key=_claim, reverse=True)
             losers.append((loser, place))
